@@ -1,0 +1,103 @@
+"""The forward computations that take more than one call of NumPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+# An overflow or a NaN may sit in a branch that `where` throws away, so it is no cause to warn.
+quiet = np.errstate(all="ignore")
+
+
+def _has_nan(x: Any) -> bool:
+    # One pass with no temporary array: a sum of squares is NaN only if one of its terms is.
+    total = np.vdot(x, x) if type(x) is np.ndarray else x
+    return bool(total != total)
+
+
+def chain(delta: Any, local: Any) -> Any:
+    """delta × local derivative, except that a zero delta gives zero even against NaN or infinity."""
+    product = delta * local
+    return np.where(delta == 0, 0, product) if _has_nan(product) else product
+
+
+def chain_matmul(a: Any, b: Any) -> Any:
+    """a @ b, where zero times NaN or infinity is zero."""
+    product = a @ b
+    if not _has_nan(product):
+        return product
+    a_finite, b_finite = np.isfinite(a), np.isfinite(b)
+    spoilt = (1.0 * ~a_finite) @ (b != 0) + (a != 0) @ (1.0 * ~b_finite)
+    return np.where(spoilt, product, np.where(a_finite, a, 0) @ np.where(b_finite, b, 0))
+
+
+# The next four also run on Tensors, which is how the compiler takes them apart.
+
+
+@quiet
+def sigmoid(z: Any) -> Any:
+    return 1.0 / (1.0 + np.exp(0.0 - z))
+
+
+@quiet
+def softplus(z: Any) -> Any:
+    # log(1 + exp(z)), arranged so that exp never overflows.
+    return np.maximum(z, 0.0) + np.log1p(np.exp(0.0 - abs(z)))
+
+
+def _shifted_exp(z: Any, axis: tuple[int, ...]) -> tuple[Any, Any, Any]:
+    # Taking off the largest z keeps exp at or below 1. It is kept finite, as ∞ − ∞ is NaN.
+    limit = float(np.finfo(z.dtype).max)
+    shift = np.minimum(np.maximum(np.maximum.reduce(z, axis, keepdims=True), -limit), limit)
+    powers = np.exp(z - shift)
+    return shift, powers, np.add.reduce(powers, axis, keepdims=True)
+
+
+@quiet
+def softmax(z: Any, axis: tuple[int, ...]) -> Any:
+    _, powers, total = _shifted_exp(z, axis)
+    return powers / total
+
+
+@quiet
+def logsumexp(z: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
+    shift, _, total = _shifted_exp(z, axis)
+    result = np.log(total) + shift
+    return result if keepdims else result.squeeze(axis)
+
+
+def broadcast(x: Any, shape: tuple[int, ...]) -> Any:
+    result = np.empty(shape, x.dtype)
+    result[...] = x
+    return result
+
+
+def unslice(part: Any, key: tuple[slice, ...], shape: tuple[int, ...]) -> Any:
+    whole = np.zeros(shape, part.dtype)
+    whole[key] = part
+    return whole
+
+
+def scatter(rows: Any, *indices: Any, shape: tuple[int, ...]) -> Any:
+    whole = np.zeros(shape, rows.dtype)
+    np.add.at(whole, indices, rows)  # unlike +=, this counts a repeated index each time
+    return whole
+
+
+# An integer hash: each round folds the high bits down, then multiplies to spread them up again.
+NOISE_ROUNDS = ((16, 0x9E3779B1), (15, 0x85EBCA77), (13, 0xC2B2AE3D))
+NOISE_BITS = 24  # as many as a float32 holds exactly
+
+
+@quiet
+def noise(key: Any, position: Any) -> Any:
+    """A number in [0, 1) that looks random, but depends only on two integers."""
+
+    def scramble(bits: Any) -> Any:
+        for shift, factor in NOISE_ROUNDS:
+            bits = (bits ^ (bits >> shift)) * np.uint32(factor)
+        return bits
+
+    bits = scramble(scramble(key.astype(np.uint32)) + position.astype(np.uint32))
+    return (bits >> (32 - NOISE_BITS)).astype(np.float32) * 2.0**-NOISE_BITS

@@ -1,0 +1,131 @@
+"""Functions that reduce many entries to one."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from tinygrad_course.autodiff import primitives
+from tinygrad_course.autodiff.mode import scope
+from tinygrad_course.autodiff.operators import deferrable
+from tinygrad_course.autodiff.tensor import Axis, Tensor, TensorLike, as_floats, as_tensor
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+def axes_of(a: Tensor, axis: Axis) -> tuple[int, ...]:
+    """Any of NumPy's ways to name axes, as a sorted tuple with no negative numbers."""
+    ndim = len(a.shape)
+    if axis is None:
+        return tuple(range(ndim))
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def _count(a: Tensor, axis: Axis) -> int:
+    return math.prod([a.shape[i] for i in axes_of(a, axis)])
+
+
+@deferrable
+def sum(
+    a: TensorLike, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The sum along some axes, or of everything.
+
+    >>> sum([[1, 2], [3, 4]], axis=0)
+    Tensor([4, 6])
+    """
+    a = as_tensor(a, dtype)
+    return primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@deferrable
+def mean(
+    a: TensorLike, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The average along some axes, or of everything."""
+    a = as_tensor(a, dtype)
+    with scope("mean"):
+        return primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims) / _count(a, axis)
+
+
+@deferrable
+def var(
+    a: TensorLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The variance: the squared distances from the mean, summed and divided by n − ddof."""
+    a = as_tensor(a, dtype)
+    with scope("var"):
+        squares = primitives.square(a - mean(a, axis, keepdims=True))
+        return sum(squares, axis, keepdims=keepdims) / (_count(a, axis) - ddof)
+
+
+@deferrable
+def std(
+    a: TensorLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The standard deviation."""
+    with scope("std"):
+        return primitives.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+
+
+@deferrable
+def max(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """The largest entry. Entries that tie share the delta."""
+    a = as_tensor(a)
+    return primitives.max(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@deferrable
+def min(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """The smallest entry. Entries that tie share the delta."""
+    a = as_tensor(a)
+    return primitives.min(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@deferrable
+def argmax(a: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """The position of the first largest entry."""
+    a = as_tensor(a)
+    if axis is None:
+        position = argmax(a.flatten(), 0)
+        return position.reshape((1,) * a.ndim) if keepdims else position
+    return primitives.argmax(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@deferrable
+def logsumexp(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """log(sum(exp(a))), with no overflow."""
+    a = as_floats(a)
+    return primitives.logsumexp(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@deferrable
+def prod(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """The product. It multiplies halves together, so its gradient is right at zeros too."""
+    a = as_tensor(a)
+    axes = axes_of(a, axis)
+    with scope("prod"):
+        if not _count(a, axis):
+            return sum(a, axis, keepdims=keepdims) + 1
+        for i in axes:
+            before = (slice(None),) * i
+            while (size := a.shape[i]) > 1:
+                half = size // 2
+                pairs = a[(*before, slice(half))] * a[(*before, slice(half, 2 * half))]
+                a = primitives.concatenate(pairs, a[(*before, slice(2 * half, size))], axis=i)
+        return a if keepdims else a.squeeze(axes)
