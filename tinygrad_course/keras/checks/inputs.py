@@ -1,0 +1,199 @@
+"""Fitting X to the model: one array per input, with one example in each row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_course import autodiff as ops
+from tinygrad_course.autodiff import Tensor
+from tinygrad_course.keras.checks import tables
+from tinygrad_course.keras.checks.arrays import first_non_finite, read_array
+
+Shape = tuple[int | None, ...]
+SAMPLE_ROWS = 4
+
+
+def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]]:
+    """One array for each input of the model, in its shape and dtype. Builds the model if need be.
+
+    Arrays that are right already are not copied. With `remember`, the model keeps the names of a
+    DataFrame's columns, and later DataFrames are matched to them.
+    """
+    shapes = model.input_shapes
+    if (  # the short path, for a plain array that needs nothing: one row takes microseconds
+        type(x) is np.ndarray
+        and shapes is not None
+        and len(shapes) == 1
+        and x.ndim > 1
+        and x.shape[1:] == shapes[0][1:]
+        and x.dtype == model.input_dtypes[0]
+        and x.size
+        and x.flags.aligned
+        and first_non_finite(x) is None
+    ):
+        return [x]
+    given = named_inputs(model, x)
+    inputs = to_arrays(model, given, training=remember)
+    if shapes is None:
+        sample_output(model, inputs)
+    if remember:
+        remember_columns(model, given)
+    return inputs
+
+
+def named_inputs(model: Any, x: Any, rows: int | None = None) -> dict[str, Any]:
+    """The data for each input, by what messages call it. `rows` is the length of y, if known."""
+    shapes = model.input_shapes
+    if isinstance(x, Mapping) and (names := _input_names(model)) and set(names) & set(x):
+        if set(names) != set(x):
+            raise ValueError(f"X has the keys {list(x)}, but the model's inputs are {names}.")
+        return {f"X[{name!r}]": x[name] for name in names}
+    several = isinstance(x, (list, tuple)) and _holds_inputs(model, x, rows)
+    count = len(x) if several else 1
+    if shapes is not None and count != len(shapes):
+        raise ValueError(
+            f"The model has {len(shapes)} inputs, but X holds {count}.\n"
+            "Pass a list with one array for each input, in the order given to Model([...], ...)."
+        )
+    return (
+        {f"X[{i}]": part for i, part in enumerate(x)}
+        if count > 1
+        else {"X": x[0] if several else x}
+    )
+
+
+def _input_names(model: Any) -> list[str]:
+    return [each.name for each in getattr(model, "inputs", None) or []]
+
+
+def _holds_inputs(model: Any, x: Any, rows: int | None) -> bool:
+    """Whether a list holds one array per input, rather than the rows of a single input."""
+    shapes = model.input_shapes
+    if shapes is not None and len(shapes) > 1:
+        return True
+    if not x or not all(hasattr(part, "shape") for part in x):
+        return False
+    if shapes is not None:
+        return len(x) == 1 and len(x[0].shape) == len(shapes[0])
+    if rows is not None:
+        return len(x) != rows and all(part.shape[:1] == (rows,) for part in x)
+    takes_one_input = hasattr(model, "add")  # a Sequential
+    return len(x[0].shape) > 1 and (len(x) == 1 or not takes_one_input)
+
+
+def to_arrays(
+    model: Any, given: dict[str, Any], rows: int | None = None, *, training: bool
+) -> list[NDArray[Any]]:
+    """Read and check each of `named_inputs`, without building the model."""
+    shapes = model.input_shapes or [None] * len(given)
+    dtypes = model.input_dtypes or [model.dtype] * len(given)
+    known = _known_columns(model, len(given))
+    inputs = []
+    for (what, data), shape, dtype, names in zip(given.items(), shapes, dtypes, known, strict=True):
+        table = tables.in_order(data, names, what, training=training)
+        array = read_array(table, what, np.dtype(dtype))
+        inputs.append(_in_shape(array, shape, what, rows, table))
+    for what, array in zip(given, inputs, strict=True):
+        if len(array) != len(inputs[0]):
+            raise ValueError(
+                f"{next(iter(given))} has {len(inputs[0])} rows, but {what} has {len(array)}.\n"
+                "Each input needs one row for every example."
+            )
+    tables.check_same_row_order(given)
+    return inputs
+
+
+def _known_columns(model: Any, count: int) -> list[list[str] | None]:
+    """The column names from the first fit, or else from adapting the model's first layer."""
+    known: list[list[str] | None] = getattr(model, "column_names", None) or [None] * count
+    if known == [None]:
+        first = next((each for each in model.layers if type(each).__name__ != "InputLayer"), None)
+        return getattr(first, "column_names", None) or known
+    return known
+
+
+def remember_columns(model: Any, given: dict[str, Any]) -> None:
+    """Keep the column names of the first DataFrames that the model is trained on."""
+    before = getattr(model, "column_names", None) or [None] * len(given)
+    after = []
+    for (what, data), kept, known in zip(
+        given.items(), before, _known_columns(model, len(given)), strict=True
+    ):
+        names = tables.column_names(data)
+        if names and not kept:
+            tables.check_features(names, what)
+        after.append(kept or (names and (known or names)))
+    if after != before:
+        model.column_names = after
+
+
+def _fits(shape: Shape, wanted: Shape) -> bool:
+    return len(shape) == len(wanted) and all(
+        size in (None, found) for found, size in zip(shape[1:], wanted[1:], strict=True)
+    )
+
+
+def _in_shape(
+    array: NDArray[Any], wanted: Shape | None, what: str, rows: int | None, source: Any
+) -> NDArray[Any]:
+    if not array.size:
+        raise ValueError(
+            f"{what} is empty: its shape is {array.shape}.\n"
+            "Look at the slice, filter or dropna() that made it."
+        )
+    if not array.ndim:
+        raise ValueError(
+            f"{what} is the single number {array:g}, but it must have one row for each example.\n"
+            f"For one example with one feature, pass [[{array:g}]]."
+        )
+    if wanted is None:
+        if array.ndim > 1 or len(array) in (1, rows):
+            return array if array.ndim > 1 else array[:, None]
+        raise ValueError(
+            f"{what} has shape {array.shape}, which could be {len(array)} examples of one feature "
+            f"or one example of {len(array)} features.\n"
+            f"Say which: {what}.reshape(-1, 1) for the first, {what}.reshape(1, -1) for the second."
+        )
+    if _fits(array.shape, wanted):
+        return array
+    if _fits((*array.shape, 1), wanted) and (wanted[-1] == 1 or array.shape == (rows,)):
+        return array[..., None]
+    if array.shape[-1] == 1 and array.ndim > 1 and _fits(array.shape[:-1], wanted):
+        return array[..., 0]
+    expected = ", ".join(["examples", *(str(size or "any") for size in wanted[1:])])
+    raise ValueError(
+        f"{what} has shape {array.shape}, but the model takes ({expected}): one example in each "
+        f"row.\n{tables.misread_file(source) or _reshaping(array.shape, wanted, what, source)}"
+    )
+
+
+def _reshaping(shape: tuple[int, ...], wanted: Shape, what: str, source: Any) -> str:
+    if _fits((1, *shape), wanted):
+        if tables.is_pandas(source):
+            return "To pass one row of a table, keep it a table: df.iloc[[i]]"
+        return f"For a single example, add the first axis: np.array([{what}])"
+    if len(shape) == 2 and _fits(shape[::-1], wanted):
+        return f"It seems to hold one example in each column. Transpose it: {what} = {what}.T"
+    if None not in wanted[1:] and np.prod(shape[1:]) == np.prod(np.array(wanted[1:])):
+        return f"Reshape it: {what} = {what}.reshape(-1, {', '.join(map(str, wanted[1:]))})"
+    if len(shape) == 2 == len(wanted) and shape[1] - 1 == wanted[1]:
+        return "It has one column too many. Is it the labels, an index, or a column of ones?"
+    example = shape[1:] or (1,)
+    return f"Pass the features that the model was made for, or start it with Input({example})."
+
+
+def sample_output(model: Any, inputs: list[NDArray[Any]]) -> Tensor:
+    """Run the model on the first rows, recording the graph that shows how its output is made."""
+    sample = [Tensor(each[:SAMPLE_ROWS], requires_grad=each.dtype.kind == "f") for each in inputs]
+    with ops.recording(True), np.errstate(all="ignore"):
+        output = model(sample if len(sample) > 1 else sample[0], training=False)
+    if not isinstance(output, Tensor):
+        raise TypeError(
+            f"The model gives a {type(output).__name__}, but it must give one Tensor.\n"
+            "Return the last layer's result from call(). Join several outputs with Concatenate()."
+        )
+    return output

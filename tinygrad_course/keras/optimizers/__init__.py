@@ -1,0 +1,37 @@
+"""Optimizers: rules that turn gradients into changes of the weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tinygrad_course.keras.component import lookup
+from tinygrad_course.keras.optimizers import schedules
+from tinygrad_course.keras.optimizers.base import Optimizer
+from tinygrad_course.keras.optimizers.rules import SGD, Adam, AdamW, RMSprop
+from tinygrad_course.keras.settings import refuse_class
+
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "get", "schedules"]
+
+_BY_NAME: dict[str, type[Optimizer]] = {
+    "sgd": SGD,
+    "rmsprop": RMSprop,
+    "adam": Adam,
+    "adamw": AdamW,
+}
+
+
+def get(identifier: Any) -> Optimizer:
+    """The Optimizer for a name in any case, or the Optimizer itself.
+
+    >>> get("Adam").learning_rate.item()
+    0.001
+    """
+    refuse_class("optimizer", identifier)
+    if isinstance(identifier, str):
+        return lookup("optimizer", identifier.lower(), _BY_NAME)()
+    if not isinstance(identifier, Optimizer):
+        raise TypeError(
+            f"The optimizer is {identifier!r}, but it must be a name or an Optimizer.\n"
+            'For example: model.compile(optimizer=Adam(0.001), loss="mse").'
+        )
+    return identifier
