@@ -137,7 +137,6 @@ def heat_map(
     size = {
         "width": max(width // grid.shape[1], 1),
         "height": max(min(height // grid.shape[0], 16), 1),
-        "fixedsize": "true",
     }
 
     def paint(x: float) -> str:
