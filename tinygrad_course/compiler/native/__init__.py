@@ -1,0 +1,3 @@
+from tinygrad_course.compiler.backend import Unsupported
+
+raise Unsupported("not written")

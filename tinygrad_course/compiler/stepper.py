@@ -1,0 +1,252 @@
+"""Run a step over batches on the fastest back end that gives what eager calls would give."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinygrad_course.autodiff import Variable
+from tinygrad_course.compiler.backend import (
+    Array,
+    Eager,
+    Machine,
+    Memory,
+    Order,
+    Rows,
+    Unsupported,
+    as_one_step,
+)
+from tinygrad_course.compiler.numpy_backend import NumpyMachine
+from tinygrad_course.compiler.tracing import Step, Trace
+from tinygrad_course.compiler.user_code import Fingerprint
+
+MOST_MACHINES = 40  # one per batch size: enough for every remainder of the usual batch
+
+
+class NotFinite(ArithmeticError):
+    """A step made its first output, or a Variable, NaN or infinite. It has been undone."""
+
+
+class _Chunk(NamedTuple):
+    """Steps that went well, with what it takes to run them again."""
+
+    machine: Machine
+    snapshot: Any
+    rows: Rows
+    order: Order
+    start: int
+    steps: int
+
+
+class Stepper:
+    """Runs `step(*batch)`, which returns a list of Tensors and may assign to Variables.
+
+    Args:
+        step: The function.
+        reach: The objects that it uses, in which to look for Variables and for users' code.
+        wanted: "eager", "numpy", "native" (or an error), or "auto".
+        trains: Whether to stop, with `NotFinite`, when the numbers do not stay finite.
+
+    A back end may keep the Variables' values to itself between calls of `run`. Call `store` before
+    anything else looks at them.
+    """
+
+    def __init__(self, step: Step, reach: Sequence[object], wanted: str, trains: bool) -> None:
+        self.step, self.wanted, self.trains = step, wanted, trains
+        found = Fingerprint(reach)
+        self.user_code = found.user_code
+        self.variables = found.variables
+        self.obstacle: str | None = None  # why the step must run eagerly
+        self.backend = wanted if wanted != "auto" else "native" if has_llvm() else "numpy"
+        self._eager_memory = Memory(self.variables)
+        self._memory = self._eager_memory
+        self._last: _Chunk | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._machines: dict[Any, Machine] = {}
+        self._memories: dict[Any, Memory] = {}
+        self._trainable = [variable.requires_grad for variable in self.variables]
+        self._fingerprint = Fingerprint(self.user_code).values if self.user_code else []
+
+    def refresh(self) -> None:
+        """Trace again if anything that the trace took for fixed has been changed since."""
+        if self.backend == "eager" and not self.user_code:
+            return
+        if self._trainable != [variable.requires_grad for variable in self.variables] or (
+            self.user_code
+            and not self.obstacle
+            and Fingerprint(self.user_code).values != self._fingerprint
+        ):
+            self.store()
+            self._forget()
+
+    def store(self) -> None:
+        self._memory.store()
+
+    def release(self) -> None:
+        """Store, and let go of the data."""
+        self._last = None
+        self._memory.store()
+
+    def run(
+        self, rows: Rows, order: Order, start: int, stop: int, batch_size: int, light: bool = False
+    ) -> Iterator[tuple[int, list[Array]]]:
+        """Step through the positions from `start` to `stop`, a chunk of batches at a time.
+
+        Each chunk gives the size of its batches, and the outputs with a row per step. Those are
+        valid until the next chunk. `light` says that so little work is not worth machine code.
+        """
+        cautious_until = 0
+        while start < stop:
+            size = min(batch_size, stop - start)
+            key = size, rows.signature, light and self.wanted == "auto"
+            machine = self._machines.get(key)
+            if machine is None:
+                machine, outputs = self._prepare(key, rows, order, start)
+                if outputs is not None:
+                    start += size
+                    yield size, outputs
+                    continue
+            steps = 1 if start < cautious_until else min((stop - start) // size, machine.most_steps)
+            outputs = self._attempt(machine, rows, order, start, steps)
+            if outputs is None and steps > 1:
+                cautious_until = start + steps * size  # find the step that failed
+                continue
+            if outputs is None:
+                # The referee: it raises the real error, or shows that the step was fine after all.
+                eager = Eager(self.step, size, self._eager_memory)
+                outputs = self._attempt(eager, rows, order, start, 1)
+                assert outputs is not None
+            start += steps * size
+            yield size, outputs
+
+    def _attempt(
+        self, machine: Machine, rows: Rows, order: Order, start: int, steps: int
+    ) -> list[Array] | None:
+        memory = self._use(machine.memory)
+        if machine.backend == "eager":
+            snapshot, outputs = self._eagerly(lambda: machine.run(rows, order, start, steps))
+        else:
+            snapshot = memory.save()
+            try:
+                outputs = machine.run(rows, order, start, steps)
+            except BaseException:
+                memory.restore(snapshot)
+                raise
+            if outputs is None:
+                memory.restore(snapshot)
+                return None
+        if self.trains:
+            self._last = _Chunk(machine, snapshot, rows, order, start, steps)
+        return outputs
+
+    def _use(self, memory: Memory) -> Memory:
+        if memory is not self._memory:
+            self._memory.store()
+            self._memory = memory
+        if memory.load():
+            self._last = None
+        return memory
+
+    @np.errstate(all="ignore")
+    def _eagerly(self, call: Callable[[], Any]) -> tuple[Any, Any]:
+        """Make one eager step all or nothing. Gives the Variables' old values, and its result."""
+        before = self._eager_memory.save()
+        try:
+            outputs = call()
+            if self.trains and not np.isfinite(outputs[0]).all():
+                raise NotFinite("output")
+            if self.trains and any(map(_spoilt, self.variables, before)):
+                raise NotFinite("state")
+        except BaseException as error:
+            self._eager_memory.restore(before)
+            if isinstance(error, NotFinite) and error.args == ("output",):
+                self._undo_last_step()
+            raise
+        return before, outputs
+
+    def _undo_last_step(self) -> None:
+        """Weights that give no finite loss are of no use, however finite they are themselves."""
+        if self._last is not None:
+            machine, snapshot, rows, order, start, steps = self._last
+            self._memory = machine.memory
+            machine.memory.restore(snapshot)
+            if steps > 1:
+                machine.run(rows, order, start, steps - 1)
+            self.release()
+
+    def _prepare(
+        self, key: Any, rows: Rows, order: Order, start: int
+    ) -> tuple[Machine, list[Array] | None]:
+        """Make the machine for one kind of batch. If a step was taken on the way, its outputs too.
+
+        Code with side effects must be called exactly once per batch, so its trace counts as a step.
+        """
+        size, _, light = key
+        if len(self._machines) > MOST_MACHINES:
+            self._machines.clear()
+        self._use(self._eager_memory)
+        machine: Machine = Eager(self.step, size, self._eager_memory)
+        outputs = None
+        if self.wanted != "eager" and not self.obstacle:
+            batch = rows.batch(order, start, size)
+            traces = []
+
+            def traced() -> list[Array]:
+                traces.append(Trace(self.step, batch))
+                return as_one_step(traces[0].results)
+
+            before, outputs = self._eagerly(traced)
+            self.obstacle = traces[0].obstacle or self._side_effects()
+            if not self.obstacle or self.wanted == "native":
+                outputs = None
+                traces[0].undo()
+            else:
+                self._last = _Chunk(machine, before, rows, order, start, 1)
+            if not self.obstacle:
+                machine = self._compile(traces[0], size, light)
+        if self.obstacle and self.wanted == "native":
+            raise Unsupported(f"the step must run eagerly, because {self.obstacle}")
+        self._machines[key] = machine
+        if not light:
+            self.backend = machine.backend
+        return machine, outputs
+
+    def _side_effects(self) -> str | None:
+        if not self.user_code:
+            return None
+        after = Fingerprint(self.user_code)
+        if after.values != self._fingerprint:
+            return after.unknown or "it changes a Python value, such as a counter, at each call"
+        return after.unknown
+
+    def _compile(self, trace: Trace, size: int, light: bool) -> Machine:
+        variables = list(trace.before)
+        if self.wanted != "numpy" and not light:
+            try:
+                if not has_llvm():
+                    raise Unsupported("llvmlite is not installed (pip install llvmlite)")
+                from tinygrad_course.compiler.native import NativeMachine, NativeMemory
+
+                changed = [state in trace.program.updates for state in trace.program.states]
+                key = *map(id, variables), *changed
+                memory = self._memories.get(key) or NativeMemory(trace.program, variables)
+                self._memories[key] = memory
+                return NativeMachine(trace.program, memory, size)
+            except Unsupported:
+                if self.wanted == "native":
+                    raise
+        return NumpyMachine(trace.program, Memory(variables), size)
+
+
+def has_llvm() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
+
+
+def _spoilt(variable: Variable, before: Any) -> bool:
+    now = variable._value
+    return now is not before and not np.isfinite(now).all() and bool(np.isfinite(before).all())
