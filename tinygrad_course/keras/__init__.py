@@ -1,0 +1,68 @@
+"""Keras's way of building and training networks, laid out as Keras is.
+
+>>> from tinygrad_course import keras
+>>> model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(3, activation="relu")])
+>>> model.count_params()
+9
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from tinygrad_course.keras.component import suggest
+
+if TYPE_CHECKING:
+    from tinygrad_course.keras import (
+        activations,
+        backend,
+        callbacks,
+        initializers,
+        layers,
+        losses,
+        metrics,
+        models,
+        optimizers,
+        regularizers,
+        saving,
+        utils,
+        wrappers,
+    )
+    from tinygrad_course.keras.layers import Input, Layer
+    from tinygrad_course.keras.models import Model, Sequential
+
+__all__ = [
+    "Input",
+    "Layer",
+    "Model",
+    "Sequential",
+    "activations",
+    "backend",
+    "callbacks",
+    "initializers",
+    "layers",
+    "losses",
+    "metrics",
+    "models",
+    "optimizers",
+    "regularizers",
+    "saving",
+    "utils",
+    "wrappers",
+]
+
+_HOME_OF_CLASS = {"Input": "layers", "Layer": "layers", "Model": "models", "Sequential": "models"}
+
+if not TYPE_CHECKING:  # a type checker would take it as leave to read any name
+
+    def __getattr__(name):
+        """Import each part when it is first used."""
+        if name in _HOME_OF_CLASS:
+            return getattr(__getattr__(_HOME_OF_CLASS[name]), name)
+        if name in __all__:
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"{__name__} does not support {name!r}.{suggest(name, __all__)}")
+
+    def __dir__():
+        return __all__
