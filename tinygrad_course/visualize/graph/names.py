@@ -1,0 +1,103 @@
+"""Gives every card a name: the user's, the course's (W1, Z1, A1), or else a free letter."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tinygrad_course.autodiff import Tensor
+from tinygrad_course.keras.layers import Dense
+from tinygrad_course.visualize.graph.cards import Card, Graph, scopes_around
+
+
+def dense_layers(graph: Graph) -> dict[Any, int]:
+    """The number of each Dense layer, in the order in which they ran."""
+    scopes = dict.fromkeys(node.scope for node in graph.operations)
+    layers = [s.owner for x in scopes for s in scopes_around(x) if s.label == "affine"]
+    dense = dict.fromkeys(layer for layer in layers if isinstance(layer, Dense))
+    return {layer: number for number, layer in enumerate(dense, 1)}
+
+
+class Names:
+    """`of` has each Tensor's name; `deltas` has the short name, such as δ1, of some deltas."""
+
+    def __init__(self, graph: Graph, variables: Mapping[Tensor, str]) -> None:
+        self.of: dict[Tensor, str] = {}
+        self.deltas: dict[Tensor, str] = {}
+        self.layers = dense_layers(graph)
+        self._taken: set[str] = set()
+        self._graph = graph
+
+        cards = [card for card in graph.cards if card.tensor is not None]
+        shown = [card.tensor for card in cards if card.tensor is not None]
+        tensors = sorted({*shown, *(x for c in cards for x in c.inputs)}, key=lambda x: x.birth)
+        weights = {
+            weight: f"{letter}{number}"
+            for layer, number in self.layers.items()
+            for letter, weight in (("W", layer.kernel), ("b", layer.bias))
+            if weight is not None
+        }
+        for x in tensors:
+            if x.name and x not in weights:
+                self._give(x, str(x.name))
+        self._give(graph.result, "J" if graph.result.size == 1 else variables.get(graph.result))
+        for x in tensors:
+            self._give(x, weights.get(x) or self._in_a_network(x))
+        for x in tensors:
+            self._give(x, variables.get(x))
+        for card in cards:
+            self._by_use(card)
+        letters = {kind: self._free(kind) for kind in ("w", "W", "x", "X", "a", "A")}
+        for x in tensors:
+            if x not in self.of:
+                kind = "a" if x.op else "w" if x.requires_grad else "x"
+                self._give(x, next(letters[kind.upper() if x.ndim > 1 else kind]))
+
+    def _give(self, x: Tensor, name: str | None) -> None:
+        """Name `x`, unless it has a name. A second Z1, from a layer used twice, becomes Z1′."""
+        if name is None or x in self.of:
+            return
+        counted = (f"{name} ({n})" for n in itertools.count(len(self._taken)))
+        choices = itertools.chain([name, name + "′", name + "″"], counted)
+        self.of[x] = next(choice for choice in choices if choice not in self._taken)
+        self._taken.add(self.of[x])
+        if self._part(x) == "affine" and self.of[x].startswith("Z"):
+            self.deltas[x] = "δ" + self.of[x][1:]
+
+    def _free(self, kind: str) -> Iterator[str]:
+        letters = "acdefghkpqrstuv" if kind in "aA" else kind
+        letters = letters.upper() if kind.isupper() else letters
+        names = itertools.chain(letters, (f"{kind}{n}" for n in itertools.count(2)))
+        return (name for name in names if name not in self._taken)
+
+    def _part(self, x: Tensor) -> str | None:
+        """The label of the step that `x` is the result of."""
+        step = self._graph.step_of(x.scope) if x.op else None
+        return step.label if step else None
+
+    def _in_a_network(self, x: Tensor) -> str | None:
+        step = self._graph.step_of(x.scope) if x.op else None
+        if step is None:
+            return None
+        if step.label in ("affine", "activation") and step.owner in self.layers:
+            return f"{'Z' if step.label == 'affine' else 'A'}{self.layers[step.owner]}"
+        return {"loss": "L", "penalty": "R"}.get(step.label)
+
+    def _by_use(self, card: Card) -> None:
+        """Name the data that goes into a network or a loss, and the weights of other layers."""
+        part = card.scope.label if card.scope else None
+        for x in card.inputs:
+            if x.op is None and not x.requires_grad:
+                if part == "loss":
+                    self._give(x, "y")
+                elif part == "affine":
+                    self._give(x, "X")
+                elif x.dtype == bool:
+                    self._give(x, "mask")
+
+    def delta(self, x: Tensor) -> str:
+        return self.deltas.get(x) or self.derivative(x)
+
+    def derivative(self, x: Tensor) -> str:
+        return f"∂{self.of[self._graph.result]}/∂{self.of[x]}"
