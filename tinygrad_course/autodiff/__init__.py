@@ -65,11 +65,11 @@ from tinygrad_course.autodiff.tensor import Axis, Tensor, TensorLike, Variable, 
 from tinygrad_course.autodiff.transforms import grad, value_and_grad
 
 __all__ = [
+    "PRIMITIVES",
     "Axis",
     "Deferred",
     "GradientCheck",
     "GradientTape",
-    "PRIMITIVES",
     "Primitive",
     "Scope",
     "Tensor",

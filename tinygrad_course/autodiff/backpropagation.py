@@ -1,4 +1,4 @@
-"""Backpropagation: walk the graph from the result to the leaves, passing each delta to the inputs."""
+"""Backpropagation: walk the graph from the result to the leaves, passing deltas to inputs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ import numpy as np
 from tinygrad_course.autodiff import primitives
 from tinygrad_course.autodiff.mode import mode, recording
 from tinygrad_course.autodiff.tensor import Tensor, TensorLike, as_tensor, wrap
+
+STAY_IN_THE_GRAPH = (
+    "Plain numbers and arrays have no history: write X @ w for X.dot(w), tg.exp for math.exp,\n"
+    "and tg.stack or tg.concatenate for np.array([...]), np.c_ and np.r_."
+)
 
 
 def history(output: Tensor, since: int = 0) -> list[Tensor]:
@@ -105,7 +110,7 @@ def backward(output: Tensor, seed: TensorLike | None = None) -> None:
         raise ValueError(
             "This Tensor was not computed from anything that requires a gradient.\n"
             "Make its inputs with tg.Variable(...) or tg.Tensor(..., requires_grad=True), "
-            "and compute it outside tg.no_grad()."
+            f"and compute it outside tg.no_grad().\n{STAY_IN_THE_GRAPH}"
         )
     if seed is None:
         require_one_number(output)

@@ -78,28 +78,33 @@ def gradcheck(
     def value() -> float:
         return float(mixed(*[map_arrays(Tensor, argument) for argument in point]))
 
-    slopes = []
-    with no_grad():
-        for array in arrays:
-            for entry in np.ndindex(array.shape):
-                original = array[entry]
-                array[entry] = original + epsilon
-                above = value()
-                array[entry] = original - epsilon
-                below = value()
-                array[entry] = original
-                slopes.append((above - below) / (2 * epsilon))
+    def slope(array: Any, entry: tuple[int, ...], step: float) -> float:
+        original = array[entry]
+        array[entry] = original + step
+        above = value()
+        array[entry] = original - step
+        below = value()
+        array[entry] = original
+        return (above - below) / (2 * step)
+
+    entries = [(array, entry) for array in arrays for entry in np.ndindex(array.shape)]
+    with no_grad(), np.errstate(all="ignore"):
         pieces: list[Any] = []
         map_arrays(pieces.append, grad(mixed, range(len(point)))(*point))
-        rounding = 4 * np.finfo(np.float64).eps * abs(value()) / epsilon
+        analytical = np.concatenate([np.ravel(piece.numpy()) for piece in pieces])
+        numerical = np.array([slope(*entry, epsilon) for entry in entries])
+        gaps, sizes = np.abs(numerical - analytical), np.abs(numerical + analytical)
+        difference = float(np.linalg.norm(gaps) / np.linalg.norm(sizes)) if gaps.any() else 0.0
 
-    numerical = np.array(slopes)
-    analytical = np.concatenate([np.ravel(piece.numpy()) for piece in pieces])
-    with np.errstate(all="ignore"):
-        gap = np.linalg.norm(numerical - analytical)
-        difference = float(gap / np.linalg.norm(numerical + analytical)) if gap else 0.0
-    # At a minimum both gradients are no more than the method's own error, and their ratio is noise.
-    ok = difference <= tolerance or bool(gap <= (rounding + epsilon**2) * np.sqrt(len(slopes)))
+        # Each entry is judged alone, or a large one would hide a mistake in a small one. It may be
+        # off by the tolerance, and by the method's own error: rounding, and the curve of f, which
+        # shows in how far the slope moves when the step is doubled.
+        rounding = 4 * np.finfo(np.float64).eps * abs(value()) / epsilon + epsilon**2
+        excess = gaps - tolerance * (sizes + sizes.max() / 100) - rounding
+        ok = bool(np.isfinite(excess).all()) and all(
+            excess[i] <= abs(slope(*entries[i], 2 * epsilon) - numerical[i])
+            for i in np.flatnonzero(excess > 0)
+        )
     check = GradientCheck(numerical, analytical, difference, ok)
     if verbose:
         print(check)

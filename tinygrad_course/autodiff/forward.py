@@ -6,9 +6,6 @@ from typing import Any
 
 import numpy as np
 
-# An overflow or a NaN may sit in a branch that `where` throws away, so it is no cause to warn.
-quiet = np.errstate(all="ignore")
-
 
 def _has_nan(x: Any) -> bool:
     # One pass with no temporary array: a sum of squares is NaN only if one of its terms is.
@@ -17,7 +14,7 @@ def _has_nan(x: Any) -> bool:
 
 
 def chain(delta: Any, local: Any) -> Any:
-    """delta × local derivative, except that a zero delta gives zero even against NaN or infinity."""
+    """delta × local derivative, but a zero delta gives zero even against NaN or infinity."""
     product = delta * local
     return np.where(delta == 0, 0, product) if _has_nan(product) else product
 
@@ -35,12 +32,10 @@ def chain_matmul(a: Any, b: Any) -> Any:
 # The next four also run on Tensors, which is how the compiler takes them apart.
 
 
-@quiet
 def sigmoid(z: Any) -> Any:
     return 1.0 / (1.0 + np.exp(0.0 - z))
 
 
-@quiet
 def softplus(z: Any) -> Any:
     # log(1 + exp(z)), arranged so that exp never overflows.
     return np.maximum(z, 0.0) + np.log1p(np.exp(0.0 - abs(z)))
@@ -54,13 +49,11 @@ def _shifted_exp(z: Any, axis: tuple[int, ...]) -> tuple[Any, Any, Any]:
     return shift, powers, np.add.reduce(powers, axis, keepdims=True)
 
 
-@quiet
 def softmax(z: Any, axis: tuple[int, ...]) -> Any:
     _, powers, total = _shifted_exp(z, axis)
     return powers / total
 
 
-@quiet
 def logsumexp(z: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
     shift, _, total = _shifted_exp(z, axis)
     result = np.log(total) + shift
@@ -90,7 +83,6 @@ NOISE_ROUNDS = ((16, 0x9E3779B1), (15, 0x85EBCA77), (13, 0xC2B2AE3D))
 NOISE_BITS = 24  # as many as a float32 holds exactly
 
 
-@quiet
 def noise(key: Any, position: Any) -> Any:
     """A number in [0, 1) that looks random, but depends only on two integers."""
 

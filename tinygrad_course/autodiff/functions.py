@@ -149,7 +149,7 @@ def sigmoid(x: TensorLike) -> Tensor:
     """
     z = as_floats(x)
     a = primitives.sigmoid(z)
-    a._logits = "sigmoid", z
+    a._logits = "sigmoid", z, z._value
     return a
 
 
@@ -160,7 +160,7 @@ def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
     axes = axes_of(z, axis)
     a = primitives.softmax(z, axis=axes)
     if axes == (z.ndim - 1,):
-        a._logits = "softmax", z
+        a._logits = "softmax", z, z._value
     return a
 
 
@@ -178,4 +178,7 @@ def logits_of(a: Tensor) -> tuple[str, Tensor] | None:
 
     A cross-entropy computed from z stays accurate where `a` has rounded to 0 or 1.
     """
-    return getattr(a, "_logits", None)
+    if not hasattr(a, "_logits"):
+        return None
+    activation, z, value = a._logits
+    return (activation, z) if z._value is value else None  # a Variable may have moved on

@@ -1,4 +1,4 @@
-"""NumPy's indexing, as two simple primitives: `slice` for ranges and `take` for arrays of indices."""
+"""NumPy's indexing, as two primitives: `slice` for ranges and `take` for arrays of indices."""
 
 from __future__ import annotations
 

@@ -29,6 +29,7 @@ class Tracer(Protocol):
 class _Mode(threading.local):
     recording = True
     differentiating = 0  # how many tapes and calls of `grad` are open
+    escaped: set[Tensor] | None = None  # within `grad`: what NumPy or `math` made a plain number
     scope: Scope | None = None
     tracer: Tracer | None = None
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from tinygrad_course.autodiff import functions, reductions, shapes
 from tinygrad_course.autodiff.mode import mode, scope
-from tinygrad_course.autodiff.operators import Operators, find_deferred
+from tinygrad_course.autodiff.operators import find_deferred
 from tinygrad_course.autodiff.primitive import NUMBERS, Primitive, RulePerPosition
-from tinygrad_course.autodiff.tensor import Tensor, as_tensor
+from tinygrad_course.autodiff.tensor import Tensor, as_floats, as_tensor, holds_tensors
 
 
 def _binary(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -48,15 +48,25 @@ def _tile(A: Any, reps: Any) -> Tensor:
         return repeated.reshape([count * size for count, size in pairs])
 
 
-def _norm(x: Any, *, axis: Any = None, keepdims: bool = False) -> Tensor:
+def _append(arr: Any, values: Any, axis: int | None = None) -> Tensor:
+    return shapes.concatenate([arr, values], axis)
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    of_vectors = len(reductions.axes_of(x, axis)) == 1
     with scope("norm"):
+        if of_vectors and ord == 1:
+            return reductions.sum(functions.abs(x), axis, keepdims=keepdims)
+        if ord not in (None, 2 if of_vectors else "fro"):
+            return _without_rule("linalg.norm", np.linalg.norm, (x, ord, axis, keepdims), {})
+        x = as_floats(x)
         return functions.sqrt(reductions.sum(functions.square(x), axis, keepdims=keepdims))
 
 
 def _logaddexp(a: Any, b: Any) -> Tensor:
     with scope("logaddexp"):
-        larger = functions.stop_gradient(functions.maximum(a, b))
-        return larger + functions.log(functions.exp(-larger + a) + functions.exp(-larger + b))
+        first = np.reshape([True, False], (2,) + (1,) * max(np.ndim(a), np.ndim(b)))
+        return reductions.logsumexp(functions.where(first, a, b), axis=0)
 
 
 _SAME_NAME = {
@@ -104,6 +114,10 @@ OURS: dict[Any, Callable[..., Any]] = {
     np.copy: lambda a: +a,
     np.ravel: lambda a, order="C": a.ravel(order),
     np.outer: lambda a, b: shapes.reshape(a, (-1, 1)) * shapes.reshape(b, (1, -1)),
+    np.append: _append,
+    np.full_like: lambda a, fill_value: shapes.broadcast_to(
+        as_tensor(fill_value, a.dtype), a.shape
+    ),
     np.hstack: _hstack,
     np.vstack: lambda tup: shapes.concatenate([_with_axes(2, part) for part in tup]),
     np.column_stack: _column_stack,
@@ -150,7 +164,8 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
             pass  # a form that ours does not have, such as np.where with one argument
         else:
             return OURS[function](*args, **kwargs)
-    return _without_rule(function.__name__, function, args, kwargs)
+    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+    return _without_rule(name, function, args, kwargs)
 
 
 def _without_rule(name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -164,7 +179,7 @@ def _without_rule(name: str, function: Any, args: tuple[Any, ...], kwargs: dict[
             return type(item)(map(unwrap, item))
         if isinstance(item, Tensor) and item.requires_grad:
             sources.append(item)
-        return np.asarray(item) if isinstance(item, Operators) else item
+        return np.asarray(item.numpy()) if isinstance(item, Tensor) else item
 
     def refuse(*args: Any) -> NoReturn:
         raise TypeError(
@@ -184,4 +199,8 @@ def _without_rule(name: str, function: Any, args: tuple[Any, ...], kwargs: dict[
         return node
 
     result = function(*unwrap(args), **{key: unwrap(value) for key, value in kwargs.items()})
+    # NumPy wrote into a copy, as in np.copyto(tensor, ...), and the change would be lost.
+    targets = (args[:1] if result is None else (), kwargs.get("out"))
+    if holds_tensors(targets):
+        raise TypeError(f"np.{name} cannot change a Tensor in place. Give it tensor.numpy().")
     return guard(result) if sources and mode.recording else result

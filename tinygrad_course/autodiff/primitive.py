@@ -1,10 +1,13 @@
-"""A primitive: an operation with its derivative, and the one door that every operation goes through."""
+"""A primitive: an operation with its derivative, and the one door that all operations use."""
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from tinygrad_course.autodiff.mode import mode
 from tinygrad_course.autodiff.operators import find_deferred
@@ -15,6 +18,11 @@ Rule = Callable[..., Any]
 
 PRIMITIVES: dict[str, Primitive] = {}
 NUMBERS = (float, int, bool)  # these stay as they are, so that they never widen a dtype
+
+# An overflow or a NaN may sit in a branch that `where` throws away, so it is no cause to warn.
+# Running in a copy of this context is like `with np.errstate(...)`, at a fraction of the cost.
+with np.errstate(all="ignore"):
+    _QUIET = contextvars.copy_context()
 
 
 class RulePerPosition:
@@ -61,7 +69,7 @@ class Primitive:
             return self._call_on_others(inputs, params, any_tensor)
 
         try:
-            result = wrap(self.forward(*values, **params))
+            result = wrap(_QUIET.copy().run(self.forward, *values, **params))
         except ValueError as error:
             raise self._misfit(inputs, error) from None
         if requires_grad and self.rules and mode.recording:

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from tinygrad_course.autodiff import forward
-from tinygrad_course.autodiff.forward import quiet
 from tinygrad_course.autodiff.primitive import Primitive, RulePerPosition, declare
 
 elementwise = partial(declare, "elementwise")
@@ -30,7 +29,7 @@ composed = partial(declare, "composed")  # its forward is written in other primi
 
 chain: Primitive = elementwise("chain", forward.chain,
     lambda g, out, a, b: chain(g, b),
-    lambda g, out, a, b: chain(g, a))
+    lambda g, out, a, b: _either_zero(g, a))
 add = elementwise("add", operator.add,
     lambda g, out, a, b: g,
     lambda g, out, a, b: g)
@@ -40,23 +39,23 @@ subtract = elementwise("subtract", operator.sub,
 multiply = elementwise("multiply", operator.mul,
     lambda g, out, a, b: chain(g, b),
     lambda g, out, a, b: chain(g, a))
-divide = elementwise("divide", quiet(operator.truediv),
+divide = elementwise("divide", operator.truediv,
     lambda g, out, a, b: chain(g, _reciprocal(b)),
     lambda g, out, a, b: chain(g, -out / b))
-power = elementwise("power", quiet(operator.pow),
+power = elementwise("power", operator.pow,
     lambda g, out, a, b: chain(g, chain(b, a ** (b - 1))),  # so x ** 0 has slope 0, even at 0
-    lambda g, out, a, b: chain(g, chain(out, log(a))))
+    lambda g, out, a, b: chain(g, chain(out, log(_as_wide_as(out, a)))))
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
 identity = elementwise("identity", lambda x: x, lambda g, out, x: g)
 cast = elementwise("cast", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 
-exp = elementwise("exp", quiet(np.exp), lambda g, out, x: chain(g, out))
-log: Primitive = elementwise("log", quiet(np.log), lambda g, out, x: chain(g, 1 / x))
-log1p = elementwise("log1p", quiet(np.log1p), lambda g, out, x: chain(g, 1 / (1 + x)))
-sqrt = elementwise("sqrt", quiet(np.sqrt), lambda g, out, x: chain(g, 0.5 / out))
+exp = elementwise("exp", np.exp, lambda g, out, x: chain(g, out))
+log: Primitive = elementwise("log", np.log, lambda g, out, x: chain(g, 1 / x))
+log1p = elementwise("log1p", np.log1p, lambda g, out, x: chain(g, 1 / (1 + x)))
+sqrt = elementwise("sqrt", np.sqrt, lambda g, out, x: chain(g, 0.5 / out))
 square = elementwise("square", np.square, lambda g, out, x: chain(g, 2 * x))
-sin: Primitive = elementwise("sin", quiet(np.sin), lambda g, out, x: chain(g, cos(x)))
-cos: Primitive = elementwise("cos", quiet(np.cos), lambda g, out, x: chain(g, -sin(x)))
+sin: Primitive = elementwise("sin", np.sin, lambda g, out, x: chain(g, cos(x)))
+cos: Primitive = elementwise("cos", np.cos, lambda g, out, x: chain(g, -sin(x)))
 
 # --- Activations. With a mask first, chain lets the delta through only where it is true. ---
 
@@ -87,7 +86,7 @@ absolute = elementwise("abs", np.abs, lambda g, out, x: chain(g, sign(x)))
 
 sign: Primitive = elementwise("sign", np.sign, lambda g, out, x: chain(0, g))
 floor = elementwise("floor", np.floor, lambda g, out, x: chain(0, g))
-floor_divide = elementwise("floor_divide", quiet(operator.floordiv),
+floor_divide = elementwise("floor_divide", operator.floordiv,
     lambda g, out, a, b: chain(0, g),
     lambda g, out, a, b: chain(0, g))
 
@@ -139,8 +138,18 @@ concatenate = movement("concatenate", lambda *parts, axis: np.concatenate(parts,
 # fmt: on
 
 
+def _either_zero(a: Any, b: Any) -> Any:
+    """a × b, and zero wherever either is: a branch that is not taken has no curvature either."""
+    return chain(where((b == 0) & (a - a != 0), 0, a), b)  # a − a is NaN unless a is finite
+
+
 def _reciprocal(x: Any) -> Any:
     return np.inf if isinstance(x, (int, float)) and x == 0 else 1 / x  # Python refuses 1 / 0
+
+
+def _as_wide_as(out: Any, x: Any) -> Any:
+    """`x` in the dtype of `out`. Left to itself, NumPy takes the log of a uint8 in float16."""
+    return x if isinstance(x, (int, float)) or x.dtype == out.dtype else x.astype(out.dtype)
 
 
 def _with_axes(reduced: Any, x: Any, axis: tuple[int, ...]) -> Any:

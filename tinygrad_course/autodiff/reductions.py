@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from typing import TYPE_CHECKING
 
@@ -48,8 +49,8 @@ def mean(
     a: TensorLike, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
     """The average along some axes, or of everything."""
-    a = as_tensor(a, dtype)
     with scope("mean"):
+        a = as_floats(as_tensor(a, dtype))
         return primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims) / _count(a, axis)
 
 
@@ -66,7 +67,7 @@ def var(
     a = as_tensor(a, dtype)
     with scope("var"):
         squares = primitives.square(a - mean(a, axis, keepdims=True))
-        return sum(squares, axis, keepdims=keepdims) / (_count(a, axis) - ddof)
+        return sum(squares, axis, keepdims=keepdims) / builtins.max(_count(a, axis) - ddof, 0)
 
 
 @deferrable
@@ -120,6 +121,7 @@ def prod(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     a = as_tensor(a)
     axes = axes_of(a, axis)
     with scope("prod"):
+        a = a if a.dtype.kind == "f" else a.astype("int64")  # small integers would overflow
         if not _count(a, axis):
             return sum(a, axis, keepdims=keepdims) + 1
         for i in axes:

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from tinygrad_course.autodiff import primitives
 from tinygrad_course.autodiff.mode import scope
 from tinygrad_course.autodiff.operators import deferrable
+from tinygrad_course.autodiff.primitive import NUMBERS
 from tinygrad_course.autodiff.reductions import axes_of
 from tinygrad_course.autodiff.tensor import Axis, Tensor, TensorLike, as_tensor
 
@@ -102,18 +103,23 @@ def concatenate(arrays: Iterable[TensorLike], axis: int | None = 0) -> Tensor:
 @deferrable
 def stack(arrays: Iterable[TensorLike], axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    parts = [as_tensor(part) for part in arrays]
+    given: list[Any] = list(arrays)
+    parts = [as_tensor(part) for part in given]
     if len(shapes := {part.shape for part in parts}) != 1:
         raise ValueError(
             f"stack needs tensors of one shape, but was given shapes {sorted(shapes)}."
         )
     with scope("stack"):
+        if any(type(item) in NUMBERS for item in given):  # they must not widen the dtype
+            pairs = zip(given, parts, strict=True)
+            dtype = np.result_type(*[x if type(x) in NUMBERS else part.dtype for x, part in pairs])
+            parts = [part.astype(dtype) for part in parts]
         return concatenate([expand_dims(part, axis) for part in parts], axis)
 
 
 @deferrable
 def matmul(x1: TensorLike, x2: TensorLike) -> Tensor:
-    """The matrix product, `x1 @ x2`. A vector counts as a row on the left, a column on the right."""
+    """The matrix product, `x1 @ x2`. A vector is a row on the left, a column on the right."""
     a, b = as_tensor(x1), as_tensor(x2)
     if len(a.shape) > 1 and len(b.shape) > 1:
         return primitives.matmul(a, b)

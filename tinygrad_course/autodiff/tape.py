@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from tinygrad_course.autodiff.mode import mode, no_grad
 from tinygrad_course.autodiff.reductions import sum
 from tinygrad_course.autodiff.tensor import Tensor, TensorLike, Variable, births, wrap
 from tinygrad_course.autodiff.transforms import map_arrays
+
+# Tensors that require a gradient only while they are watched, and how many open tapes watch each.
+_watchers: Counter[Tensor] = Counter()
 
 
 class GradientTape:
@@ -31,20 +35,26 @@ class GradientTape:
         self._watches_variables = watch_accessed_variables
         self._start: int | None = None
         self._watched: set[Tensor] = set()
-        self._marked: list[Tensor] = []  # those that require a gradient only for this tape's sake
+        self._marked: list[Tensor] | None = None  # its share of `_watchers`; None unless open
 
     def __enter__(self) -> GradientTape:
         if self._start is None:
             self._start = next(births)
         self._was_recording, mode.recording = mode.recording, True
         mode.differentiating += 1
+        self._marked = []
+        self.watch(list(self._watched))
         return self
 
     def __exit__(self, *error: object) -> None:
         mode.differentiating -= 1
         mode.recording = self._was_recording
-        while self._marked:
-            self._marked.pop().requires_grad = False
+        for source in self._marked or ():
+            _watchers[source] -= 1
+            if not _watchers[source]:
+                del _watchers[source]
+                source.requires_grad = False
+        self._marked = None
 
     def watch(self, tensor: Any) -> None:
         """Follow a Tensor, or a list of them, that is not a trainable Variable."""
@@ -55,8 +65,9 @@ class GradientTape:
                     "Write 3.0 for 3, or convert it with .astype(float)."
                 )
             self._watched.add(source)
-            if not source.requires_grad:
+            if self._marked is not None and (source in _watchers or not source.requires_grad):
                 source.requires_grad = True
+                _watchers[source] += 1
                 self._marked.append(source)
 
     def gradient(
@@ -108,6 +119,6 @@ def _tensors_in(nest: Any, verb: str) -> list[Tensor]:
         if not isinstance(item, Tensor):
             raise TypeError(
                 f"A tape can only {verb} Tensors, but was given {type(item).__name__}.\n"
-                "Make weights with tg.Variable(...), and do not call .numpy() or float() on the way."
+                "Make weights with tg.Variable(...), and call no .numpy() or float() on the way."
             )
     return found

@@ -51,7 +51,7 @@ class Tensor(Operators):
 
     _value: Any  # an array or NumPy scalar that nobody writes to
     _grad: Any
-    _logits: tuple[str, Tensor]  # set on the result of sigmoid and softmax: see `logits_of`
+    _logits: tuple[str, Tensor, Any]  # set on the result of sigmoid and softmax: see `logits_of`
     op: Primitive | None  # what made it; None for a leaf
     inputs: tuple[Any, ...]  # the Tensors and Python numbers that `op` was given
     values: list[Any]  # what they held then: a Variable may have moved on since
@@ -73,6 +73,11 @@ class Tensor(Operators):
         if array.dtype.kind not in "biuf":
             raise TypeError(f"A Tensor holds real numbers, but was given {data!r:.80}.")
         if requires_grad and array.dtype.kind != "f":
+            if dtype is not None:
+                raise TypeError(
+                    f"A Tensor of {array.dtype} cannot require a gradient: only floats have a "
+                    "slope.\nLeave out the dtype, or write dtype=float."
+                )
             array = array.astype(np.float64)
         self._value = array if array.ndim else array[()]
         self.op, self.inputs, self.values, self.params = None, (), [], _NO_PARAMS
@@ -123,6 +128,11 @@ class Tensor(Operators):
             mode.tracer.read(self)
         return self._value
 
+    def _escape(self) -> None:
+        """Note a way out of the graph that may be taken unawares, as by `math.exp(tensor)`."""
+        if mode.escaped is not None and self.requires_grad:
+            mode.escaped.add(self)
+
     def numpy(self) -> Any:
         """A copy of the value: an array, or a NumPy scalar if there are no axes."""
         return np.array(self._read())[()] if not self.shape else np.array(self._read())
@@ -143,12 +153,14 @@ class Tensor(Operators):
         return self._read().all(*args, **kwargs)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
+        self._escape()
         return np.array(self._read(), dtype=dtype)
 
     def __bool__(self) -> bool:
         return bool(self._read())
 
     def __float__(self) -> float:
+        self._escape()
         return float(self.item())
 
     def __int__(self) -> int:
@@ -205,7 +217,8 @@ class Variable(Tensor):
         name: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        super().__init__(initial_value, trainable, name, dtype)
+        is_counter = dtype is not None and np.dtype(dtype).kind != "f"  # integers have no slope
+        super().__init__(initial_value, trainable and not is_counter, name, dtype)
         self.scope = None  # it outlives the call that made it
 
     @property

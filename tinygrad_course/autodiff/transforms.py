@@ -9,7 +9,12 @@ from typing import Any
 import numpy as np
 
 from tinygrad_course.autodiff import primitives
-from tinygrad_course.autodiff.backpropagation import gradients, history, require_one_number
+from tinygrad_course.autodiff.backpropagation import (
+    STAY_IN_THE_GRAPH,
+    gradients,
+    history,
+    require_one_number,
+)
 from tinygrad_course.autodiff.mode import mode, recording
 from tinygrad_course.autodiff.tensor import Tensor, as_floats, as_tensor
 
@@ -61,6 +66,8 @@ def value_and_grad(
             return source
 
         watched = list(args)
+        escaped: set[Tensor] = set()
+        outer, mode.escaped = mode.escaped, escaped
         mode.differentiating += 1
         try:
             for position in {position % len(args) for position in positions}:
@@ -69,6 +76,9 @@ def value_and_grad(
                 value = as_tensor(f(*watched, **kwargs))
         finally:
             mode.differentiating -= 1
+            mode.escaped = outer
+            if outer is not None:
+                outer |= escaped
         require_one_number(value)
 
         # The results need a graph only if something outside could ask for their derivative.
@@ -80,8 +90,14 @@ def value_and_grad(
         found = dict(zip(sources, gradients(value, sources, record=record), strict=True))
 
         def gradient_of(source: Tensor) -> Tensor:
-            gradient = found[source]
-            return Tensor(np.zeros(source.shape, source.dtype)) if gradient is None else gradient
+            if (gradient := found[source]) is not None:
+                return gradient
+            if any(source in history(tensor, source.birth) for tensor in escaped):
+                raise TypeError(
+                    "The function turns its argument into plain numbers, so no delta can reach "
+                    f"it.\n{STAY_IN_THE_GRAPH}\nTo take a value out on purpose, use .numpy()."
+                )
+            return Tensor(np.zeros(source.shape, source.dtype))
 
         results = tuple(map_arrays(gradient_of, watched[position]) for position in positions)
         value = value if record else primitives.stop_gradient(value)
