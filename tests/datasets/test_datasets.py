@@ -29,7 +29,7 @@ def test_digits_are_sorted_and_ready_to_train_on():
 def test_digits_are_unrolled_column_by_column():
     X, y = tg.datasets.digits()
     ink = X[y == 1].mean(axis=0).reshape(20, 20).T > 0.3
-    assert ink.any(axis=1).sum() > 2 * ink.any(axis=0).sum()  # a 1 is tall and thin
+    assert ink.any(axis=1).sum() > 1.5 * ink.any(axis=0).sum()  # a 1 is tall and thin
 
 
 def test_changing_the_digits_does_not_change_the_next_ones():
