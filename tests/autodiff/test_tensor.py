@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -121,3 +122,13 @@ W = tg.Variable(np.ones((4, 5)), name="W")
 def test_errors_say_what_is_wrong(mistake, error, message):
     with pytest.raises(error, match=f"(?s){message}"):
         mistake()
+
+
+def test_a_seeded_block_leaves_other_random_numbers_alone():
+    tg.set_seed(1)
+    with autodiff.seeded(2), ThreadPoolExecutor() as threads:
+        assert autodiff.generator().random() == np.random.default_rng(2).random()
+        tg.set_seed(3)
+        assert autodiff.generator().random() == np.random.default_rng(3).random()
+        elsewhere = threads.submit(lambda: autodiff.generator().random()).result()
+    assert [elsewhere, autodiff.generator().random()] == np.random.default_rng(1).random(2).tolist()

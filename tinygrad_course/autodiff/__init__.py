@@ -36,7 +36,7 @@ from tinygrad_course.autodiff.functions import (
 from tinygrad_course.autodiff.mode import Scope, is_tracing, no_grad, recording, scope
 from tinygrad_course.autodiff.operators import Deferred, deferrable
 from tinygrad_course.autodiff.primitive import PRIMITIVES, Primitive
-from tinygrad_course.autodiff.randomness import generator, noise, set_seed
+from tinygrad_course.autodiff.randomness import generator, noise, seeded, set_seed
 from tinygrad_course.autodiff.reductions import (
     argmax,
     logsumexp,
@@ -118,6 +118,7 @@ __all__ = [
     "relu",
     "reshape",
     "scope",
+    "seeded",
     "set_seed",
     "sigmoid",
     "sign",

@@ -30,6 +30,7 @@ class _Mode(threading.local):
     recording = True
     differentiating = 0  # how many tapes and calls of `grad` are open
     escaped: set[Tensor] | None = None  # within `grad`: what NumPy or `math` made a plain number
+    generator: Any = None  # within `seeded`: this thread's own source of random numbers
     scope: Scope | None = None
     tracer: Tracer | None = None
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tinygrad_course.autodiff import primitives
+from tinygrad_course.autodiff.mode import mode
 from tinygrad_course.autodiff.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
@@ -21,7 +24,7 @@ def generator() -> np.random.Generator:
     global _generator
     if _generator is None:
         _generator = np.random.default_rng()
-    return _generator
+    return mode.generator or _generator
 
 
 def set_seed(seed: int | None) -> None:
@@ -32,7 +35,20 @@ def set_seed(seed: int | None) -> None:
     True
     """
     global _generator
-    _generator = np.random.default_rng(seed)
+    if mode.generator is None:
+        _generator = np.random.default_rng(seed)
+    else:
+        mode.generator = np.random.default_rng(seed)
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Give this thread random numbers of its own for a block, leaving everyone else's alone."""
+    before, mode.generator = mode.generator, np.random.default_rng(seed)
+    try:
+        yield
+    finally:
+        mode.generator = before
 
 
 def noise(key: Tensor, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Tensor:
