@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tinygrad_course.files import replacing
+from tinygrad_course.visualize.player import Frame, page
 from tinygrad_course.visualize.render import render
 
 SUFFIXES = (".svg", ".png", ".pdf", ".html", ".dot")
@@ -40,14 +42,18 @@ class Picture:
     @cached_property
     def svg(self) -> str:
         """The picture as SVG text."""
-        return render(self.source, "svg").decode("utf-8")
+        drawn = render(self.source, "svg").decode("utf-8")
+        # Graphviz repeats each id in a comment and a title, which a browser would show as a tip.
+        return re.sub(r"(?s)<!--.*?-->\s*|<title>.*?</title>\s*", "", drawn)
 
     @property
     def html(self) -> str:
         """One offline page that steps through the picture, card by card."""
-        from tinygrad_course.visualize.player import page
-
         return page(self)
+
+    def player(self) -> Frame:
+        """That page, to show in a notebook."""
+        return Frame(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture as .svg, .png, .pdf, .html or .dot, as the name of the file says."""
@@ -71,6 +77,9 @@ class Picture:
 
     def _repr_svg_(self) -> str:
         return self.svg
+
+    def _repr_html_(self) -> str | None:
+        return self.player()._repr_html_() if self.quiz else None
 
     def __repr__(self) -> str:
         return f"<Picture {self.title!r}: keep it with .save('picture.svg')>"

@@ -65,7 +65,7 @@ def table(rows: Iterable[str | Iterable[str]], **options: object) -> str:
 
 def blank(width: int = 52, height: int = 22) -> str:
     """A cell for the student to fill in."""
-    return cell(bgcolor=BLANK, border=1, color=ORANGE, width=width, height=height)
+    return cell(bgcolor=BLANK, border=1, color=MID_ORANGE, width=width, height=height)
 
 
 def shade(colour: str, strength: float) -> str:
@@ -140,7 +140,7 @@ def heat_map(
     }
 
     def paint(x: float) -> str:
-        return shade(colour if x > 0 else SLATE, abs(x) / scale) if np.isfinite(x) else ALARM
+        return shade(colour if x > 0 else MUTED, abs(x) / scale) if np.isfinite(x) else ALARM
 
     rows = [[cell(bgcolor=paint(x), **size) for x in row] for row in grid]
     return table(rows, cellpadding=0, border=1, color=BORDER)

@@ -154,7 +154,6 @@ def _split(f: Formula) -> tuple[Term, Formula]:
 
 def simplified(op: str, *args: Formula, **params: Any) -> Formula:
     """A primitive of some formulas, in its simplest form."""
-    op = {"chain": "multiply", "chain_matmul": "matmul"}.get(op, op)
     f = apply(op, *args, **params)
     match op, args:
         case "identity" | "cast", [x]:

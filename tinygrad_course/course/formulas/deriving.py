@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_course.autodiff import Deferred, Primitive, Tensor, history
+from tinygrad_course.autodiff import Deferred, Primitive, Tensor, history, primitives
 from tinygrad_course.autodiff.backpropagation import unbroadcast
 from tinygrad_course.autodiff.tensor import wrap
 from tinygrad_course.course.formulas.algebra import simplified, tidied
@@ -34,7 +34,7 @@ class _Symbolic(Deferred):
         if not isinstance(function, Primitive):  # such as reshape: go on to the primitives inside
             return function.__wrapped__(*args, **kwargs)  # type: ignore[attr-defined]
         parts = [x.formula if isinstance(x, _Symbolic) else constant(x) for x in args]
-        result = simplified(function.name, *parts, **kwargs)
+        result = simplified(_plain(function).name, *parts, **kwargs)
         return _Symbolic(self.reader.by_name(result), self.reader)
 
 
@@ -93,7 +93,7 @@ class Reader:
         """How a Tensor was computed, in the order in which it was typed."""
         if tensor.op is None:
             return self.of(tensor)
-        op, inputs = tensor.op.name, self._inputs(tensor)
+        op, inputs = _plain(tensor.op).name, self._inputs(tensor)
         first = inputs[0]
         if op in ("identity", "cast", "stop_gradient"):
             return first
@@ -104,7 +104,8 @@ class Reader:
         if tensor.scope and tensor.scope.label == "index" and tensor.scope.owner is not None:
             whole = first if op == "slice" else first.args[0]
             return node("slice", (whole,), tensor.shape, key=tensor.scope.owner)
-        op = {"chain": "multiply", "chain_matmul": "matmul"}.get(op, op)
+        if op == "add" and first == constant(0):  # as Python's sum() starts
+            return inputs[1]
         written = apply(op, *inputs, **tensor.params)
         return tidied(written) if op in ("reshape", "transpose") else written
 
@@ -127,8 +128,9 @@ class Reader:
             if tensor.op is None or tensor is source or tensor not in deltas:
                 continue
             out, *inputs = (_Symbolic(f, self) for f in (self.of(tensor), *self._inputs(tensor)))
+            rules = _plain(tensor.op).rules
             for position, x in enumerate(tensor.inputs):
-                if x in wanted and (rule := tensor.op.rules[position]) is not None:
+                if x in wanted and (rule := rules[position]) is not None:
                     share = unbroadcast(rule(deltas[tensor], out, *inputs, **tensor.params), x)
                     deltas[x] = deltas[x] + share if x in deltas else share
         if source not in deltas:
@@ -144,6 +146,11 @@ def origin_of(tensor: Tensor) -> Tensor | None:
     origin = wrap(tensor._value)
     origin.op, origin.inputs, origin.values, origin.params = tensor._origin
     return origin
+
+
+def _plain(op: Primitive) -> Primitive:
+    """The chain rule's products take special care over NaN, which a formula need not show."""
+    return {"chain": primitives.multiply, "chain_matmul": primitives.matmul}.get(op.name, op)
 
 
 def _ends_mean(tensor: Tensor) -> bool:

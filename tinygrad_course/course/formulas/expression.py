@@ -97,9 +97,7 @@ def apply(op: str, *args: Formula, **params: Any) -> Formula:
     shapes = [arg.shape for arg in args]
     if "shape" in params and op != "reshape":
         shape = params.pop("shape")
-    elif op == "softmax" or op == "cast":
-        shape = shapes[0]
-    elif op in ("matmul", "chain_matmul"):
+    elif op == "matmul":
         left, right = shapes
         shape = (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2], right[-1])
     elif "keepdims" in params:

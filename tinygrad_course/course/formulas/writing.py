@@ -71,6 +71,11 @@ def _settings(f: Formula) -> list[str]:
     return axis + ["keepdims=True"] * bool(f.params.get("keepdims"))
 
 
+def _only(op: str, f: Formula) -> bool:
+    """Whether a row of operations is all of one kind, unlike a // b * c."""
+    return f.op == op and (f.args[0].op not in _OPERATORS or _only(op, f.args[0]))
+
+
 class Code:
     """Python. The other ways of writing change only what they write differently."""
 
@@ -179,7 +184,8 @@ class Code:
         binding = _OPERATORS[op][1]
         mixed = "matmul" in (op, a.op) and op not in (a.op, "divide") and binding == PRODUCT
         left = self.write(a, SIGN if mixed else max(binding, SUM))  # a * b @ c misleads
-        right = self.write(b, binding + 1)
+        regroups = op == b.op and op in ("add", "multiply")  # a · (b · c) is a · b · c
+        right = self.write(b, binding if regroups and _only(op, b) else binding + 1)
         return left, self.bracket(right) if right.startswith(self.sign("-")) else right
 
     def operator(self, op: str, a: Formula, b: Formula) -> Piece:
@@ -203,7 +209,9 @@ class Text(Code):
     def call(self, name: str, *arguments: str) -> Piece:
         if name == "abs":
             return f"|{arguments[0]}|", ATOM
-        return name + (arguments[0] if name == "ones" else f"({', '.join(arguments)})"), ATOM
+        if name == "ones":
+            return name + arguments[0].replace(",)", ")"), ATOM
+        return f"{name}({', '.join(arguments)})", ATOM
 
     def reduction(self, name: str, x: Formula, settings: list[str]) -> Piece:
         settings = [setting for setting in settings if setting != "keepdims=True"]
@@ -219,8 +227,11 @@ class Text(Code):
         key = re.sub(
             r"\b(\d+):(\d+)\b", lambda m: m[1] if int(m[2]) - int(m[1]) == 1 else m[0], key
         )
-        if x.op == "reshape":
-            x = x.args[0]
+        if x.op == "reshape" or (
+            x.op == "multiply" and set(x.shape) == {1} and not x.args[0].shape
+        ):
+            x = x.args[0]  # only the shape is lost, and the key tells that
+        key = re.sub(r"(, :)+$", "", key)
         return f"{self.write(x, PRODUCT)} at [{key}]", SUM
 
     def power(self, x: Formula, exponent: Piece) -> Piece:
@@ -235,7 +246,7 @@ class Text(Code):
         left, right = self.operands(op, a, b)
         if a.op == "number" and left in ("0.5", "−0.5"):
             return f"{left.replace('0.5', '½')} {right}", PRODUCT
-        if a.op == "number" and "e" not in left and re.fullmatch(r"[a-df-z][²³]?", right):
+        if re.fullmatch(r"−?([2-9]|\d\d) [a-z][²³]?", f"{left} {right}") and a.op == "number":
             return left + right, PRODUCT
         return f"{left} · {right}", PRODUCT
 

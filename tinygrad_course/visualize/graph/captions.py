@@ -17,6 +17,11 @@ from tinygrad_course.visualize.graph.names import Names
 
 MOST_OPERATIONS = 60  # no formula is written for more
 MOST_TERMS = 6
+# The longest formula worth reading for each kind of step. Any other, such as std, goes by its name.
+_LONGEST = {
+    **dict.fromkeys([None, "affine", "mean", "matmul", "index"], 70),
+    **dict.fromkeys(["activation", "layer", "penalty"], 40),
+}
 
 
 class Caption(NamedTuple):
@@ -92,13 +97,11 @@ class Captions:
             return Caption(name)
         f = self._definition(card)
         step = card.scope.label if card.scope else None
-        # A step with a name of its own goes by it, unless its formula is about as short.
-        longest = {None: 70, "affine": 70, "loss": 0, "mean": 70, "penalty": 40}.get(step, 30)
-        if f is None or len(f.text) > longest or step in ("stack", "clip", "log_softmax", "prod"):
-            kind = card.scope.owner.name if card.scope and step == "loss" else ""
-            return Caption(f"{name} = {self._as_a_call(card)}", kind.replace("_", " "))
+        kind = str(card.scope.owner.name) if card.scope and step in ("loss", "layer") else ""
+        if f is None or len(f.text) > _LONGEST.get(step, 0):
+            return Caption(f"{name} = {self._as_a_call(card)}", kind if step == "loss" else "")
         all_numbers = all(given.size == 1 for given in card.inputs)
-        return Caption(f"{name} = {f.text}", "", f.worked if all_numbers else "")
+        return Caption(f"{name} = {f.text}", kind, f.worked if all_numbers else "")
 
     def share(self, user: Card, x: Tensor, seed: Any = None) -> Any:
         """What a card hands back to one of its inputs, or None if no delta goes that way."""
@@ -119,7 +122,7 @@ class Captions:
         pairs = [self._term(user, x) for user in shown]
         terms, numbers = [term for term, _ in pairs], [product for _, product in pairs]
         if len(shown) < len(users):
-            terms.append("what comes from the part left out")
+            terms.append("from the part left out")
             numbers.append("")
         arithmetic = _added(numbers) if all(numbers) else ""
         return Caption(heading, f"= {_added(terms)}", arithmetic)

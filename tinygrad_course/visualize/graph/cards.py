@@ -12,6 +12,7 @@ from tinygrad_course.autodiff import Scope, Tensor, history
 from tinygrad_course.course.formulas import origin_of
 
 _NOISE = ("transpose", "reshape", "cast", "identity", "broadcast")
+_ARITHMETIC = {"add", "subtract", "multiply", "divide", "negative"}
 
 
 @dataclass(eq=False)
@@ -45,7 +46,7 @@ class Graph:
     """The history of a result, and the `cards` that show it, inputs first."""
 
     def __init__(self, result: Tensor, named: Collection[Tensor], steps: int, fold: bool) -> None:
-        self.result, self.named = result, named
+        self.result, self.named, self.fold = result, named, fold
         self.hidden_leaves = 0
         self.nodes = history(result)
         self.operations = [node for node in self.nodes if node.op is not None]
@@ -64,7 +65,7 @@ class Graph:
         @cache
         def step_of(scope: Scope | None) -> Scope | None:
             inside = [s for s in scopes_around(scope) if s not in holders]
-            return inside[-1] if inside and fold else None
+            return inside[-1] if inside else None
 
         self.step_of = step_of
         ends = [node for node in self.operations if not fold or self._ends_a_card(node)]
@@ -101,7 +102,7 @@ class Graph:
         if node.scope is not None and (step := self.step_of(node.scope)) is not None:
             return any(self.step_of(user.scope) is not step for user in users)
         name = op_name(node)
-        if name in _NOISE:
+        if name in _NOISE or (name == "add" and type(node.inputs[0]) is int and not node.inputs[0]):
             return False
         if len(users) > 1 or self.step_of(users[0].scope) is not None:
             return True
@@ -114,16 +115,17 @@ class Graph:
 
     def _merged(self, ends: list[Tensor], steps: int) -> list[Tensor]:
         """If there are somewhat too many cards, let longer formulas take in the nameless ones."""
-        for longest in (2, 3, 5, 8):
+        for only_arithmetic in (True, False):  # w1 · x1 + w2 · x2 + b first, then tanh of it
             if not steps < len(ends) <= 8 * steps:
                 break
             kept = set(ends)
             for node in ends[:-1]:
                 users = self.users[node]
                 in_a_layer = any(s.owner is not None for s in scopes_around(node.scope))
-                if len(users) == 1 and not self._is_named(node) and not in_a_layer:
+                fits = not only_arithmetic or {op_name(node), op_name(users[0])} <= _ARITHMETIC
+                if fits and len(users) == 1 and not self._is_named(node) and not in_a_layer:
                     kept.remove(node)
-                    if len(self._card(users[:1], kept).operations) > longest:
+                    if len(self._card(users[:1], kept).operations) > 8:
                         kept.add(node)
             if len(kept) <= steps:
                 return [node for node in ends if node in kept]
@@ -139,9 +141,10 @@ class Graph:
                     seen.add(x)
                     (inputs if x.op is None or x in ends else operations).append(x)
         last = operations[0]
+        step = self.step_of(last.scope) if self.fold else None
         operations.sort(key=lambda node: node.birth)
         inputs = list(dict.fromkeys(self._in_order(operations, set(inputs))))
-        return Card(last, last._value, operations, inputs, scope=self.step_of(last.scope))
+        return Card(last, last._value, operations, inputs, scope=step)
 
     def _in_order(self, operations: list[Tensor], inputs: set[Tensor]) -> Iterator[Tensor]:
         return (x for node in operations for x in self._inputs[node] if x in inputs)
@@ -169,7 +172,8 @@ class Graph:
         gap.tensor = gap.value = gap.scope = None
 
         weights = [x for x in _leaves([gap]) if x.requires_grad]
-        wanted = list(dict.fromkeys([*_leaves(head + tail), *weights[:3]]))
+        wanted = _leaves(head + tail)
+        wanted += [x for x in weights[:6] if x not in wanted][: max(6 - len(wanted), 0)]
         if len(wanted) > most_leaves:
             wanted = wanted[: max(len(_leaves(head)), 6)]
         leaves = [self._leaf(x) for x in wanted]

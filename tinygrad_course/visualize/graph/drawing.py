@@ -32,7 +32,6 @@ def draw_graph(
     """The mirrored graph of `result`. `variables` has names for Tensors that were given none."""
     if not isinstance(max_steps, int) or max_steps < 1:
         raise ValueError(f"max_steps must be a whole number, 1 or more, but it is {max_steps!r}.")
-    notes = [("Forward: values flow right.", style.BLUE)]
     summed = result.size != 1 and result.requires_grad
     if summed:
         with recording(True):
@@ -40,21 +39,36 @@ def draw_graph(
     graph = Graph(result, variables, max_steps, fold)
     captions = Captions(graph, Names(graph, variables))
     mirror = _Mirror(graph, captions, quiz)
+    title = captions.title() if title is None else title
+    banner = faces.banner(title, _legend(captions, quiz, summed))
+    return Picture(mirror.source(banner), mirror.steps, title, quiz)
 
+
+def _legend(captions: Captions, quiz: bool, summed: bool) -> list[tuple[str, str]]:
+    """How to read this picture, each line with its colour."""
+    cards = captions.graph.cards
+    values = [card.value for card in cards if card.tensor is not None]
     how = "Each delta shows the rule that made it."
-    if all(np.size(card.value) == 1 for card in graph.cards):
+    if all(np.size(value) == 1 for value in values):
         how = "Multiply along an arrow; add where arrows meet."
     backward = f"Backward: the same graph, mirrored. {'Fill in the blanks. ' * quiz}{how}"
-    notes.append((captions.obstacle or backward, style.ORANGE))
-    if summed:
-        notes.append(
-            ("The result has many entries, so the deltas are those of their sum.", style.MUTED)
-        )
-    if any(card.tensor is None for card in graph.cards):
-        shown = "Every number takes in the part that is left out. To see more, raise max_steps."
-        notes.append((shown, style.MUTED))
-    title = captions.title() if title is None else title
-    return Picture(mirror.source(faces.banner(title, notes)), mirror.steps, title, quiz)
+    notes = {
+        "The result has many entries, so the deltas are those of their sum.": summed,
+        "The numbers include the part that is left out. To see more, raise max_steps.": (
+            len(values) < len(cards)
+        ),
+        "Heat maps: colour is positive, grey negative; a cell shows its largest entry.": any(
+            np.size(value) and not faces.is_tabulated(value) for value in values
+        ),
+        "A delta of zero stays zero, even times NaN or ∞.": not all(
+            np.isfinite(value).all() for value in values
+        ),
+    }
+    return [
+        ("Forward: values flow right.", style.BLUE),
+        (captions.obstacle or backward, style.ORANGE),
+        *((note, style.MUTED) for note, applies in notes.items() if applies),
+    ]
 
 
 def _delta_id(card: Card) -> str:
@@ -88,7 +102,7 @@ class _Mirror:
         self.steps: list[Step] = []
         self.arrows = [(source, card) for card in graph.cards for source in card.sources]
         self.flows = {a: size for a in self.arrows if (size := self._flow(*a)) is not None}
-        maps = sum(card.tensor is not None and card.tensor.size > 36 for card in graph.cards)
+        maps = sum(not faces.is_tabulated(card.value) for card in graph.cards)
         self.cells = (12, 16) if maps <= 14 else (8, 12)  # to keep the file under 1 MB
         self.values = {card: self._value_face(card) for card in graph.cards}
         reached = {source for source, _ in self.flows}

@@ -94,17 +94,14 @@ def _one_number(value: Any, arithmetic: str, palette: Palette, quiz: bool) -> Bl
     if not arithmetic:
         return answer
     working = _stacked(_paragraph(f"{arithmetic} =", palette.ink))
-    if working.width + answer.width > LINE:
-        return _stacked([working, answer])
-    row = [cell(text(f"{arithmetic} = ", palette.ink), align="right"), cell(answer.markup)]
     width = working.width + answer.width + 6
-    centred = table([[cell(width=0), *row, cell(width=0)]], cellpadding=0)
-    return Block(_natural(centred, width, answer.height), width, answer.height)
-
-
-def _natural(markup: str, width: float, height: float) -> str:
-    """Keep a table from being stretched to the width of its card."""
-    return table([cell(markup)], cellpadding=0, fixedsize="true", width=round(width), height=height)
+    if width > 0.65 * LINE:
+        return _stacked([working, answer])
+    row = [
+        cell(text(f"{arithmetic} = ", palette.ink), align="right"),
+        cell(text(number(value), colour, 17, bold=True), align="left"),
+    ]
+    return Block(table([row], cellpadding=0), width, answer.height)
 
 
 def _array(value: Any, palette: Palette, quiz: bool, cells: tuple[int, int]) -> Block:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tinygrad_course.autodiff import Tensor
+from tinygrad_course.autodiff import Scope, Tensor
 from tinygrad_course.keras.layers import Dense
 from tinygrad_course.visualize.graph.cards import Card, Graph, scopes_around
 
@@ -41,7 +41,7 @@ class Names:
         for x in tensors:
             if x.name and x not in weights:
                 self._give(x, str(x.name))
-        self._give(graph.result, "J" if graph.result.size == 1 else variables.get(graph.result))
+        self._give(graph.result, "J" if graph.operations else None)
         for x in tensors:
             self._give(x, weights.get(x) or self._in_a_network(x))
         for x in tensors:
@@ -62,7 +62,7 @@ class Names:
         choices = itertools.chain([name, name + "′", name + "″"], counted)
         self.of[x] = next(choice for choice in choices if choice not in self._taken)
         self._taken.add(self.of[x])
-        if self._part(x) == "affine" and self.of[x].startswith("Z"):
+        if name.startswith("Z") and name == self._in_a_network(x):
             self.deltas[x] = "δ" + self.of[x][1:]
 
     def _free(self, kind: str) -> Iterator[str]:
@@ -71,13 +71,13 @@ class Names:
         names = itertools.chain(letters, (f"{kind}{n}" for n in itertools.count(2)))
         return (name for name in names if name not in self._taken)
 
-    def _part(self, x: Tensor) -> str | None:
-        """The label of the step that `x` is the result of."""
-        step = self._graph.step_of(x.scope) if x.op else None
-        return step.label if step else None
+    def _step_ended_by(self, x: Tensor) -> Scope | None:
+        graph = self._graph
+        step = graph.step_of(x.scope) if x.op else None
+        return None if {graph.step_of(user.scope) for user in graph.users[x]} == {step} else step
 
     def _in_a_network(self, x: Tensor) -> str | None:
-        step = self._graph.step_of(x.scope) if x.op else None
+        step = self._step_ended_by(x)
         if step is None:
             return None
         if step.label in ("affine", "activation") and step.owner in self.layers:
@@ -86,13 +86,16 @@ class Names:
 
     def _by_use(self, card: Card) -> None:
         """Name the data that goes into a network or a loss, and the weights of other layers."""
-        part = card.scope.label if card.scope else None
+        step = self._graph.step_of(card.operations[-1].scope) if card.operations else None
+        part = step.label if step else None
         for x in card.inputs:
             if x.op is None and not x.requires_grad:
                 if part == "loss":
                     self._give(x, "y")
                 elif part == "affine":
                     self._give(x, "X")
+                elif part == "index":
+                    self._give(x, "i")
                 elif x.dtype == bool:
                     self._give(x, "mask")
 
