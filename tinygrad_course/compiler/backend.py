@@ -20,7 +20,7 @@ Order = NDArray[np.int64] | None  # which row comes at each position; None for t
 CHUNK_BYTES = 1 << 22  # the most data that a back end copies at a time
 
 
-class Unsupported(Exception):
+class Unsupported(ValueError):
     """This back end cannot run that program. The message says why."""
 
 
@@ -28,7 +28,10 @@ class Rows:
     """Arrays with one row per example. A batch is the same rows of each."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        self.arrays = arrays
+        # A DataFrame's values lie column by column. If they are few, one copy beats one per epoch.
+        self.arrays = [
+            np.asarray(a, order="C") if a.nbytes < 8 * CHUNK_BYTES else a for a in arrays
+        ]
         self.count = len(arrays[0])
         self.signature = tuple([(array.shape[1:], array.dtype) for array in arrays])
 

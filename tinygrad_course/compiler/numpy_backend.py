@@ -39,9 +39,8 @@ _OPERATORS = {
     "matmul": "@",
 }
 _CAREFUL = {"chain": "multiply", "chain_matmul": "matmul"}  # each, and its plain twin
-_MAY_BE_A_VIEW = {"reshape", "transpose", "slice", "stop_gradient"}
-# Each primitive's own forward, less the wrapper that silences warnings: we silence them once.
-_FUNCTIONS = {name: getattr(p.forward, "__wrapped__", p.forward) for name, p in PRIMITIVES.items()}
+_MAY_BE_A_VIEW = {"reshape", "transpose", "slice", "take", "stop_gradient"}
+_FUNCTIONS = {f"{name}_": primitive.forward for name, primitive in PRIMITIVES.items()}
 
 
 def source(program: Program, careful: bool = True) -> str:
@@ -146,8 +145,8 @@ class NumpyMachine:
         self.careful = careful
         self.source = source(self.program, careful)
         names = self.program.names()
-        namespace: dict[str, Any] = {f"{name}_": function for name, function in _FUNCTIONS.items()}
-        namespace |= {names[node]: node.value for node in self.program.constants} | {"np": np}
+        constants = {names[node]: node.value for node in self.program.constants}
+        namespace: dict[str, Any] = {"np": np, **_FUNCTIONS, **constants}
         exec(_compiled(self.source), namespace)
         self._run = namespace.pop("run")
 

@@ -67,7 +67,8 @@ class Builder:
         if any(x.op != "constant" for x in node.inputs) or node.op == "broadcast":
             return None
         values = [x.value for x in node.inputs]
-        return self.constant(PRIMITIVES[node.op].forward(*values, **node.params), node.dtype)
+        with np.errstate(all="ignore"):
+            return self.constant(PRIMITIVES[node.op].forward(*values, **node.params), node.dtype)
 
     def _simpler(self, node: Node) -> Node | None:
         kind = PRIMITIVES[node.op].kind

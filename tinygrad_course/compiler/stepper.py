@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.util
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_course.autodiff import Variable
+from tinygrad_course.autodiff import Tensor, Variable
 from tinygrad_course.compiler.backend import (
     Array,
     Eager,
@@ -23,11 +24,16 @@ from tinygrad_course.compiler.numpy_backend import NumpyMachine
 from tinygrad_course.compiler.tracing import Step, Trace
 from tinygrad_course.compiler.user_code import Fingerprint
 
+OLDEST_LLVMLITE = 0, 45
 MOST_MACHINES = 40  # one per batch size: enough for every remainder of the usual batch
 
 
 class NotFinite(ArithmeticError):
     """A step made its first output, or a Variable, NaN or infinite. It has been undone."""
+
+
+class _BadOutput(NotFinite):
+    """It was the output, so the fault lies with the weights that the step began from."""
 
 
 class _Chunk(NamedTuple):
@@ -61,6 +67,7 @@ class Stepper:
         self.variables = found.variables
         self.obstacle: str | None = None  # why the step must run eagerly
         self.backend = wanted if wanted != "auto" else "native" if has_llvm() else "numpy"
+        self.replays = 0  # steps that a back end could not vouch for, and eager calls made
         self._eager_memory = Memory(self.variables)
         self._memory = self._eager_memory
         self._last: _Chunk | None = None
@@ -118,6 +125,7 @@ class Stepper:
                 continue
             if outputs is None:
                 # The referee: it raises the real error, or shows that the step was fine after all.
+                self.replays += 1
                 eager = Eager(self.step, size, self._eager_memory)
                 outputs = self._attempt(eager, rows, order, start, 1)
                 assert outputs is not None
@@ -128,8 +136,11 @@ class Stepper:
         self, machine: Machine, rows: Rows, order: Order, start: int, steps: int
     ) -> list[Array] | None:
         memory = self._use(machine.memory)
-        if machine.backend == "eager":
-            snapshot, outputs = self._eagerly(lambda: machine.run(rows, order, start, steps))
+        outputs: list[Array] | None
+        if isinstance(machine, Eager):
+            with self._all_or_nothing() as snapshot:
+                outputs = machine.run(rows, order, start, steps)
+                self._check(outputs, snapshot)
         else:
             snapshot = memory.save()
             try:
@@ -152,22 +163,24 @@ class Stepper:
             self._last = None
         return memory
 
-    @np.errstate(all="ignore")
-    def _eagerly(self, call: Callable[[], Any]) -> tuple[Any, Any]:
-        """Make one eager step all or nothing. Gives the Variables' old values, and its result."""
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[Any]:
+        """Round an eager step: if it is cut short, the Variables get back their old values."""
         before = self._eager_memory.save()
         try:
-            outputs = call()
-            if self.trains and not np.isfinite(outputs[0]).all():
-                raise NotFinite("output")
-            if self.trains and any(map(_spoilt, self.variables, before)):
-                raise NotFinite("state")
+            with np.errstate(all="ignore"):
+                yield before
         except BaseException as error:
             self._eager_memory.restore(before)
-            if isinstance(error, NotFinite) and error.args == ("output",):
+            if isinstance(error, _BadOutput):
                 self._undo_last_step()
             raise
-        return before, outputs
+
+    def _check(self, outputs: list[Array], before: list[Any]) -> None:
+        if self.trains and not np.isfinite(outputs[0]).all():
+            raise _BadOutput
+        if self.trains and any(map(_spoilt, self.variables, before)):
+            raise NotFinite
 
     def _undo_last_step(self) -> None:
         """Weights that give no finite loss are of no use, however finite they are themselves."""
@@ -194,23 +207,23 @@ class Stepper:
         outputs = None
         if self.wanted != "eager" and not self.obstacle:
             batch = rows.batch(order, start, size)
-            traces = []
-
-            def traced() -> list[Array]:
-                traces.append(Trace(self.step, batch))
-                return as_one_step(traces[0].results)
-
-            before, outputs = self._eagerly(traced)
-            self.obstacle = traces[0].obstacle or self._side_effects()
-            if not self.obstacle or self.wanted == "native":
-                outputs = None
-                traces[0].undo()
-            else:
+            with self._all_or_nothing() as before:
+                trace = Trace(self.step, batch)
+                outputs = as_one_step(trace.results)
+                self._check(outputs, before)
+                self.obstacle = trace.obstacle or self._side_effects()
+                if not self.obstacle:
+                    trace.undo()
+                    self.obstacle = self._second_opinion(trace, batch)
+                    outputs = None
+                if self.obstacle and self.wanted == "native":
+                    raise _not_native(self.obstacle)
+            if outputs is not None:
                 self._last = _Chunk(machine, before, rows, order, start, 1)
-            if not self.obstacle:
-                machine = self._compile(traces[0], size, light)
-        if self.obstacle and self.wanted == "native":
-            raise Unsupported(f"the step must run eagerly, because {self.obstacle}")
+            elif not self.obstacle:
+                machine = self._compile(trace, size, light)
+        elif self.obstacle and self.wanted == "native":
+            raise _not_native(self.obstacle)
         self._machines[key] = machine
         if not light:
             self.backend = machine.backend
@@ -224,12 +237,20 @@ class Stepper:
             return after.unknown or "it changes a Python value, such as a counter, at each call"
         return after.unknown
 
+    def _second_opinion(self, first: Trace, batch: list[Tensor]) -> str | None:
+        """Catch what no fingerprint shows: the same call must give the same program again."""
+        if not self.user_code:
+            return None
+        second = Trace(self.step, batch)
+        second.undo()
+        return None if second.program.same_as(first.program) else "it differs from call to call"
+
     def _compile(self, trace: Trace, size: int, light: bool) -> Machine:
         variables = list(trace.before)
         if self.wanted != "numpy" and not light:
             try:
                 if not has_llvm():
-                    raise Unsupported("llvmlite is not installed (pip install llvmlite)")
+                    raise Unsupported("it needs a recent llvmlite (pip install -U llvmlite)")
                 from tinygrad_course.compiler.native import NativeMachine, NativeMemory
 
                 changed = [state in trace.program.updates for state in trace.program.states]
@@ -237,14 +258,27 @@ class Stepper:
                 memory = self._memories.get(key) or NativeMemory(trace.program, variables)
                 self._memories[key] = memory
                 return NativeMachine(trace.program, memory, size)
-            except Unsupported:
+            except Unsupported as why:
                 if self.wanted == "native":
-                    raise
+                    raise _not_native(str(why)) from None
         return NumpyMachine(trace.program, Memory(variables), size)
 
 
+@functools.cache
 def has_llvm() -> bool:
-    return importlib.util.find_spec("llvmlite") is not None
+    """Whether llvmlite is installed, and new enough: numba often brings an older one with it."""
+    try:
+        import llvmlite
+    except ImportError:
+        return False
+    return tuple(map(int, llvmlite.__version__.split(".")[:2])) >= OLDEST_LLVMLITE
+
+
+def _not_native(reason: str) -> Unsupported:
+    return Unsupported(
+        f"jit_compile=True, but the step cannot run as machine code: {reason}.\n"
+        'With jit_compile="auto" it runs in the fastest way that gives the right result.'
+    )
 
 
 def _spoilt(variable: Variable, before: Any) -> bool:

@@ -8,12 +8,14 @@ must run eagerly. If anything else changes it, the code is traced again.
 
 from __future__ import annotations
 
+import dis
 import enum
 import functools
+import sys
 import types
 import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -128,10 +130,10 @@ class Fingerprint:
                 self.unknown = "it draws random numbers"
             return cells  # one of our wrappers may hold a user's function
         self.user_code.append(function)
-        names = set(_names_in(function.__code__))
+        names, imported = _names_in(function.__code__)
         if names & _UNPREDICTABLE:
             self.unknown = f"it uses {min(names & _UNPREDICTABLE)}"
-        parts = [*cells, *_named(function.__globals__, names)]
+        parts = [*cells, *_named(function.__globals__, names), *_named(sys.modules, imported)]
         followed = set()
         for part in parts:
             # `settings.rate`, where settings is a module.
@@ -144,11 +146,16 @@ class Fingerprint:
         return *parts, function.__defaults__, function.__kwdefaults__, vars(function)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
+@functools.lru_cache(maxsize=256)
+def _names_in(code: types.CodeType) -> tuple[set[str], set[str]]:
+    """The globals and attributes that some code mentions, and the modules that it imports."""
+    names = set(code.co_names)
+    imported = {each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"}
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
+            inner_names, inner_imported = _names_in(constant)
+            names, imported = names | inner_names, imported | inner_imported
+    return names, imported
 
 
 def _named(namespace: dict[str, Any], names: set[str]) -> list[Any]:

@@ -1,3 +1,11 @@
-from tinygrad_course.compiler.backend import Unsupported
+"""Machine code for a program, made by LLVM and specialised to the program's shapes.
 
-raise Unsupported("not written")
+The passes, in order: `lower` gives each value a `layout`; `fuse` gathers operations into kernels;
+`allocate` finds them memory; `codegen` writes each kernel as `loops`, `products` or `copies`.
+`target` compiles the text, and `machine` runs the result, on several cores through `team`.
+"""
+
+from tinygrad_course.compiler.native.machine import NativeMachine
+from tinygrad_course.compiler.native.memory import NativeMemory
+
+__all__ = ["NativeMachine", "NativeMemory"]

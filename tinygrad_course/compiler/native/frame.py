@@ -1,0 +1,89 @@
+"""How a kernel finds its memory: through the frame, a table of addresses that Python fills in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_course.compiler.native.ir import INT64, Code, Index, Value
+from tinygrad_course.compiler.native.layout import View
+
+# The inputs follow these, and then the outputs.
+SLOTS = ("state", "scratch", "constants", "order", "team", "first task", "fault")
+SIGNATURE = "(ptr %frame, i64 %step, i64 %from, i64 %to)"
+
+
+class KernelCode(Code):
+    """A function that does the units `from` to `to` of some work, for one step."""
+
+    def __init__(self, name: str, declarations: set[str], lanes: int, header: str = "") -> None:
+        super().__init__(header or f"internal void @{name}{SIGNATURE}", declarations)
+        self.lanes = lanes
+        self.step = Value(self, "%step", INT64)
+        self.is_shared = False  # whether several threads each do a part
+        self.units = 1
+        self._pointers: dict[str | int, str] = {}
+
+    def slot(self, slot: str | int) -> str:
+        """The address of one of the frame's entries."""
+        position = SLOTS.index(slot) if isinstance(slot, str) else len(SLOTS) + slot
+        return self.name(f"getelementptr i64, ptr %frame, i64 {position}", pure=False, first=True)
+
+    def pointer(self, slot: str | int) -> str:
+        """The address that one of the frame's entries holds."""
+        if slot not in self._pointers:
+            self._pointers[slot] = self.name(f"load ptr, ptr {self.slot(slot)}", first=True)
+        return self._pointers[slot]
+
+    def stack(self, dtype: np.dtype[Any], count: int) -> str:
+        return self.name(f"alloca i8, i64 {count * dtype.itemsize}, align 64", False, True)
+
+    def address(self, view: View, indices: Sequence[Index] = ()) -> str:
+        """Where an entry of a view is. Axes after those given are at 0."""
+        assert view.op.place is not None
+        block, start = view.op.place
+        dtype = view.op.dtype
+        pointer = self.offset(self.pointer(block), flat(indices, view.strides), dtype)
+        return self.offset(pointer, start // dtype.itemsize + view.offset, dtype)
+
+    def outermost(self, count: int, body: Callable[[Index], None]) -> None:
+        """The loop whose turns may be shared between threads."""
+        self.units = count
+        if self.is_shared:
+            self.loop(Value(self, "%from", INT64), Value(self, "%to", INT64), body)
+        else:
+            self.loop(0, count, body)
+
+    def nest(
+        self, counts: Sequence[int], body: Callable[[list[Index]], None], outermost: bool = False
+    ) -> None:
+        """Loops inside loops, with `body` given their indices."""
+
+        def descend(indices: list[Index]) -> None:
+            if len(indices) == len(counts):
+                body(indices)
+            elif outermost and len(indices) == first:
+                self.outermost(counts[first], lambda i: descend([*indices, i]))
+            else:
+                self.loop(0, counts[len(indices)], lambda i: descend([*indices, i]))
+
+        first = next((i for i, count in enumerate(counts) if count > 1), None)
+        descend([])
+
+    def lanes_below(self, limit: Index) -> Value:
+        """True in the lanes whose number is less than `limit`."""
+        numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        lanes = Value(self, f"<{numbers}>", np.dtype(np.int32), self.lanes)
+        if isinstance(limit, int):
+            return lanes < min(limit, self.lanes)
+        return lanes < limit.cast(np.int32).splat(self.lanes)
+
+
+def flat(indices: Sequence[Index], strides: Sequence[int]) -> Index:
+    total: Index = 0
+    for index, stride in zip(indices, strides, strict=False):
+        if stride:
+            total = total + index * stride
+    return total

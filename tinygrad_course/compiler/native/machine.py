@@ -1,0 +1,134 @@
+"""Compile a program, or find it compiled, and run it on many batches in one call."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from typing import Any
+
+import numpy as np
+
+from tinygrad_course.compiler.backend import CHUNK_BYTES, Array, Order, Rows
+from tinygrad_course.compiler.native import memory as blocks
+from tinygrad_course.compiler.native.codegen import Module, write_module
+from tinygrad_course.compiler.native.frame import SLOTS
+from tinygrad_course.compiler.native.memory import OVERHANG, NativeMemory, window
+from tinygrad_course.compiler.native.target import Library
+from tinygrad_course.compiler.native.team import available_threads, team
+from tinygrad_course.compiler.program import Program
+
+CYCLES_PER_CALL = 100_000_000  # a few hundredths of a second, for the sake of Ctrl-C
+WORTH_A_THREAD = 400_000  # cycles in one call
+MOST_ROWS = 1 << 17
+MOST_KEPT = 32  # compiled programs
+
+_FAULT, _INPUTS = SLOTS.index("fault"), len(SLOTS)
+_kept: OrderedDict[Any, tuple[Module, Library]] = OrderedDict()
+_compiling = threading.Lock()
+
+
+def _compiled(program: Program, memory: NativeMemory) -> tuple[Module, Library]:
+    """Constants are data, not code, so a sweep over λ or the learning rate compiles once."""
+    key = str(program), memory.target
+    with _compiling:
+        if key not in _kept:
+            module = write_module(program, memory.layout, memory.target)
+            _kept[key] = module._replace(text=""), Library(module.text, memory.target)
+            if len(_kept) > MOST_KEPT:
+                _kept.popitem(last=False)
+        _kept.move_to_end(key)
+        return _kept[key]
+
+
+def _array(shape: tuple[int, ...], dtype: Any) -> Array:
+    return (
+        blocks.new_block(int(np.prod(shape)) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
+    )
+
+
+class NativeMachine:
+    """Runs a program as machine code."""
+
+    backend = "native"
+
+    def __init__(self, program: Program, memory: NativeMemory, size: int) -> None:
+        self.memory, self.size = memory, size
+        self._module, self._library = module, _ = _compiled(program, memory)
+        self._changes_state = bool(program.updates)
+        self._row_bytes = [x.size // size * x.dtype.itemsize for x in program.inputs]
+        output_bytes = sum(x.size * x.dtype.itemsize for x in program.outputs)
+        limits = (
+            CYCLES_PER_CALL // module.cycles,
+            CHUNK_BYTES // (output_bytes + 1),
+            MOST_ROWS // size,
+        )
+        self.most_steps = max(1, min(limits))
+
+        self._constants = blocks.new_block(module.constant_bytes + OVERHANG)
+        values = [node.value for node in program.constants]
+        for op, value in [*zip(module.constants, values, strict=True), *module.tables]:
+            window(self._constants, op, value.shape)[...] = value
+        self._outputs = [_array((self.most_steps, *x.shape), x.dtype) for x in program.outputs]
+        self._order = _array((self.most_steps * size,), np.int64)
+        self._rows_in_turn = 0  # how much of the order is 0, 1, 2, ...
+        self._scratches: list[Array] = []
+        self._frame = self._new_frame(0)
+        self._frame_address = self._frame.ctypes.data
+
+    def _new_frame(self, thread: int) -> Array:
+        # Threads that take whole steps need a scratch each. Those that share a step share it.
+        number = 0 if self._changes_state else thread
+        if number == len(self._scratches):
+            self._scratches.append(blocks.new_block(self._module.scratch_bytes + OVERHANG))
+        places = self.memory.block, self._scratches[number], self._constants, self._order
+        addresses = [array.ctypes.data for array in places]
+        addresses += [0] * (_INPUTS - len(places) + len(self._row_bytes))
+        return np.array(addresses + [array.ctypes.data for array in self._outputs], np.int64)
+
+    def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:
+        count = steps * self.size
+        if not 0 < steps <= self.most_steps or not 0 <= start <= rows.count - count:
+            raise ValueError(f"Cannot take {steps} steps from row {start} of {rows.count}.")
+        addresses = rows.addresses
+        if addresses is None:
+            return self._run_on_copies(rows, order, start, steps)
+        if order is not None:
+            self._order[:count], self._rows_in_turn = order[start : start + count], 0
+        else:
+            addresses = [a + start * n for a, n in zip(addresses, self._row_bytes, strict=True)]
+            if self._rows_in_turn < count:
+                self._order[:count], self._rows_in_turn = np.arange(count), count
+        self._frame[_FAULT : _INPUTS + len(addresses)] = [0, *addresses]
+        self.memory.is_ahead = self._changes_state
+
+        threads = self._module.shared_cycles * steps // WORTH_A_THREAD
+        if threads > 1 and (threads := min(threads, available_threads())) > 1:
+            went_well = self._run_as_team(steps, threads)
+        else:
+            went_well = self._library.run(self._frame_address, steps) and not self._frame[_FAULT]
+        return [output[:steps] for output in self._outputs] if went_well else None
+
+    def _run_as_team(self, steps: int, threads: int) -> bool:
+        # New frames each time, since a follower from the last call may only now be waking.
+        frames = [self._frame]
+        for thread in range(1, threads):
+            frames.append(self._new_frame(thread))
+            frames[-1][_INPUTS:] = self._frame[_INPUTS:]
+        tasks = threads if self._changes_state else 8 * threads
+        with team(frames, tasks, self._library.follow):
+            finite = self._library.run(self._frame_address, steps)
+        return bool(finite) and not any(frame[_FAULT] for frame in frames)
+
+    def _run_on_copies(
+        self, rows: Rows, order: Order, start: int, steps: int
+    ) -> list[Array] | None:
+        """For a large strided array: copy a few batches at a time, never all of it."""
+        at_a_time = max(1, CHUNK_BYTES // (self.size * sum(self._row_bytes)))
+        parts = []
+        for done in range(0, steps, at_a_time):
+            first, now = start + done * self.size, min(at_a_time, steps - done)
+            outputs = self.run(Rows(rows.take(order, first, first + now * self.size)), None, 0, now)
+            if outputs is None:
+                return None
+            parts.append([output.copy() for output in outputs])
+        return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
