@@ -11,7 +11,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from tinygrad_course.keras.component import suggest
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 if TYPE_CHECKING:
     from tinygrad_course.keras import (
@@ -62,7 +62,7 @@ if not TYPE_CHECKING:  # a type checker would take it as leave to read any name
             return getattr(__getattr__(_HOME_OF_CLASS[name]), name)
         if name in __all__:
             return importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"{__name__} does not support {name!r}.{suggest(name, __all__)}")
+        return refusing_other_names(__name__)(name)
 
     def __dir__():
         return __all__

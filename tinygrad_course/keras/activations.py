@@ -7,11 +7,12 @@ array([0., 2.])
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_course import autodiff as ad
 from tinygrad_course.autodiff import Tensor, TensorLike, deferrable
 from tinygrad_course.keras.component import lookup
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = [
     "elu",
@@ -155,6 +156,10 @@ def get(identifier: str | ActivationFunction | None) -> ActivationFunction:
         raise TypeError(
             f'An activation is a name such as "relu" or a function, not {identifier!r}.'
         )
-    # tg.sigmoid and the like are recognised as the activations that they are.
+    # tg.sigmoid, tf.nn.relu and the like are recognised as the activations that they are.
     same = (ours for name, ours in BY_NAME.items() if getattr(ad, name, None) is identifier)
-    return next(same, identifier)
+    return next(same, getattr(identifier, "same_as", identifier))
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

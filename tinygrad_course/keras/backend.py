@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import threading
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tinygrad_course.keras.settings import snake_case
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = ["clear_session", "epsilon", "floatx", "set_floatx"]
 
@@ -60,3 +62,7 @@ def choose_name(class_name: str, given: str | None) -> str:
         if taken := re.fullmatch(rf"{re.escape(stem)}(?:_(\d{{1,9}}))?", name):
             _next_number[stem] = max(number, int(taken[1] or 0) + 1)
     return name
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -19,11 +19,20 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from tinygrad_course.autodiff import Tensor, generator
 from tinygrad_course.keras.backend import floatx
 from tinygrad_course.keras.component import Component, lookup
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 Shape = tuple[int, ...]
 InitializerFunction = Callable[..., Any]
 
 _TRUNCATED_STDDEV = 0.87962566103423978  # of a standard normal cut at plus and minus 2
+
+
+def standard_truncated_normal(rng: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
+    """Standard normal numbers, with those beyond plus or minus 2 drawn again."""
+    values = rng.standard_normal(shape)
+    while (outside := np.abs(values) > 2).any():
+        values[outside] = rng.standard_normal(np.count_nonzero(outside))
+    return values
 
 
 class Initializer(Component):
@@ -91,13 +100,6 @@ class _Random(Initializer):
     def _generator(self) -> np.random.Generator:
         return generator() if self.seed is None else np.random.default_rng(self.seed)
 
-    def _truncated_normal(self, shape: Shape) -> NDArray[np.float64]:
-        rng = self._generator()
-        values = rng.standard_normal(shape)
-        while (outside := np.abs(values) > 2).any():
-            values[outside] = rng.standard_normal(np.count_nonzero(outside))
-        return values
-
     def get_config(self) -> dict[str, Any]:
         return dict(vars(self))
 
@@ -128,7 +130,7 @@ class TruncatedNormal(RandomNormal):
     """Normal, with values beyond two standard deviations drawn again."""
 
     def _values(self, shape: Shape) -> ArrayLike:
-        return self.mean + self.stddev * self._truncated_normal(shape)
+        return self.mean + self.stddev * standard_truncated_normal(self._generator(), shape)
 
 
 class Orthogonal(_Random):
@@ -141,7 +143,7 @@ class Orthogonal(_Random):
     def _values(self, shape: Shape) -> ArrayLike:
         normal = self._generator().standard_normal((math.prod(shape[:-1]), shape[-1]))
         left, _, right = np.linalg.svd(normal, full_matrices=False)
-        return self.gain * (left @ right).reshape(shape)
+        return self.gain * np.reshape(left @ right, shape)
 
 
 class VarianceScaling(_Random):
@@ -250,3 +252,7 @@ def get(identifier: str | InitializerFunction) -> InitializerFunction:
             "To start from given values, use initializers.Constant(values)."
         )
     return identifier() if isinstance(identifier, type) else identifier
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -10,12 +10,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_course import autodiff as ad
 from tinygrad_course.autodiff import Tensor, TensorLike
 from tinygrad_course.keras.component import Component, lookup
 from tinygrad_course.keras.settings import number
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = ["L1", "L1L2", "L2", "Regularizer", "get", "l1", "l1_l2", "l2"]
 
@@ -90,3 +91,7 @@ def get(identifier: str | RegularizerFunction | None) -> RegularizerFunction | N
             f"Write regularizers.L2({strength})."
         )
     return identifier() if isinstance(identifier, type) or identifier is l1_l2 else identifier
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tinygrad_course.autodiff import set_seed
 from tinygrad_course.keras.backend import clear_session
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 if TYPE_CHECKING:
     from tinygrad_course.keras.models import Model
@@ -72,3 +73,7 @@ def plot_model(
     if to_file is not None:
         picture.save(to_file)
     return picture
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -1,5 +1,7 @@
 """The building blocks of a model."""
 
+from typing import TYPE_CHECKING
+
 from tinygrad_course.keras.layers.activation import Activation, LeakyReLU, ReLU, Softmax
 from tinygrad_course.keras.layers.dense import Dense
 from tinygrad_course.keras.layers.dropout import Dropout
@@ -32,6 +34,7 @@ from tinygrad_course.keras.layers.normalization import (
 )
 from tinygrad_course.keras.layers.reshaping import Flatten, Reshape
 from tinygrad_course.keras.layers.symbolic import Call, Symbolic, TensorShape
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = [
     "Activation",
@@ -71,3 +74,7 @@ __all__ = [
     "multiply",
     "subtract",
 ]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

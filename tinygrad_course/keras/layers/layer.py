@@ -112,7 +112,7 @@ class Layer(Weighted):
         super().__init_subclass__(**kwargs)
         names = list(inspect.signature(cls.call).parameters)[2:]
         cls._training_position = names.index("training") if "training" in names else None
-        cls.build = _only_once(cls.build)  # type: ignore[method-assign]
+        cls.build = _only_once(cls.build)  # type: ignore[assignment,method-assign]
 
     def build(self, input_shape: Any) -> None:
         """Make the weights for inputs of this shape. It runs once; later calls keep the weights."""

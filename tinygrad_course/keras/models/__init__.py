@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_course.keras.models.graph import Graph
 from tinygrad_course.keras.models.model import FilePath, Model, unbuilt_copy
 from tinygrad_course.keras.models.sequential import Sequential
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = ["Graph", "Model", "Sequential", "clone_model", "load_model", "save_model"]
 
@@ -33,3 +34,7 @@ def load_model(
     from tinygrad_course.keras import saving
 
     return saving.load_model(filepath, custom_objects, compile, safe_mode)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -10,20 +10,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tinygrad_course.autodiff import Tensor, reshape
+from tinygrad_course.autodiff import reshape
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.keras.layers import InputLayer, Layer, Symbolic, TensorShape
 from tinygrad_course.keras.layers.arguments import fits
 from tinygrad_course.keras.layers.nesting import find, replace
 from tinygrad_course.keras.models.graph import Graph
 from tinygrad_course.keras.models.summary import summarize
+from tinygrad_course.keras.training import Trainer
 
 FilePath = str | os.PathLike[str]
 M = TypeVar("M", bound="Model")
 L = TypeVar("L", bound=Layer)
 
 
-class Model(Layer):
+class Model(Trainer, Layer):
     """`Model(inputs, outputs)` is the layers between symbolic tensors. Or subclass it, with `call`.
 
     >>> from tinygrad_course.keras.layers import Add, Dense, Input
@@ -45,7 +46,7 @@ class Model(Layer):
         if inputs is None and outputs is None:
             return
         for what, nest in (("inputs", inputs), ("outputs", outputs)):
-            if find(Layer, nest) or find(Tensor, nest) or not find(Symbolic, nest):
+            if not find(Symbolic, nest) or len(find(Symbolic, nest)) < _length(nest):
                 raise TypeError(
                     f"A Model's {what} must be symbolic tensors, but they are {nest!r}.\n"
                     "Write x = Input(shape); y = Dense(1)(x); Model(x, y). "
@@ -236,6 +237,10 @@ def duplicate_name(name: str) -> ValueError:
 
 def _fresh_input(tensor: Symbolic) -> Any:
     return InputLayer(batch_shape=tensor.shape, dtype=tensor.dtype, name=tensor.name).output
+
+
+def _length(nest: Any) -> int:
+    return len(nest) if isinstance(nest, (list, tuple, dict)) else 1
 
 
 def _unwrapped(nest: Any) -> Any:
