@@ -56,12 +56,15 @@ class Primitive:
     def __call__(self, *inputs: Any, **params: Any) -> Tensor:
         """Compute the result and record where it came from. Bare arrays give a bare array."""
         values = []
-        any_tensor = any_other = requires_grad = False
+        any_tensor = any_other = any_named = requires_grad = False
         for x in inputs:
             if isinstance(x, Tensor):
                 values.append(x._value)
                 any_tensor = True
-                requires_grad = requires_grad or x.requires_grad
+                if x.requires_grad:
+                    requires_grad = True
+                elif x.name:
+                    any_named = True
             else:
                 values.append(x)
                 any_other = any_other or type(x) not in NUMBERS
@@ -75,6 +78,9 @@ class Primitive:
         if requires_grad and self.rules and mode.recording:
             result.op, result.inputs, result.values = self, inputs, values
             result.params, result.scope, result.requires_grad = params, mode.scope, True
+        elif (result.dtype == bool if requires_grad else any_named) and mode.recording:
+            # No delta flows here, but a picture can still write `z > 0` or `1 - y`.
+            result._origin = self, inputs, values, params
         if mode.tracer is not None:
             mode.tracer.applied(self, inputs, params, result)
         return result

@@ -38,6 +38,7 @@ class Tensor(Operators):
         "__weakref__",
         "_grad",
         "_logits",
+        "_origin",
         "_value",
         "birth",
         "inputs",
@@ -52,6 +53,7 @@ class Tensor(Operators):
     _value: Any  # an array or NumPy scalar that nobody writes to
     _grad: Any
     _logits: tuple[str, Tensor, Any]  # set on the result of sigmoid and softmax: see `logits_of`
+    _origin: tuple[Any, ...]  # on some constants: their op, inputs, values and params
     op: Primitive | None  # what made it; None for a leaf
     inputs: tuple[Any, ...]  # the Tensors and Python numbers that `op` was given
     values: list[Any]  # what they held then: a Variable may have moved on since
