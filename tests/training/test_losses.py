@@ -113,6 +113,8 @@ def test_a_row_and_a_column_are_the_same_examples(loss, y_shape, a_shape):
     [
         (losses.MSE, Y[:, :1], Z, "target of its own"),
         (losses.MSE, Y[:1], Z, "target of its own"),
+        (losses.MSE, Y * np.nan, Z, "NaN. at row 0, column 0"),
+        (losses.sparse_categorical_crossentropy, list("abcabc"), SOFTMAX, "text 'a'"),
         (losses.MAE, Y.T, Z, "y = y.T"),
         (losses.binary_crossentropy, 2 * Y - 1, SIGMOID, "labels -1, 1"),
         (losses.sparse_categorical_crossentropy, LABELS + 1, SOFTMAX, "y = y - 1"),

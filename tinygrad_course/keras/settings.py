@@ -1,4 +1,4 @@
-"""Checks of the arguments given to losses, metrics, optimizers and callbacks."""
+"""The settings of losses, metrics, optimizers and callbacks, and the checks on them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,20 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tinygrad_course.keras.component import reject_unknown
+from tinygrad_course.keras.component import Component, reject_unknown
+
+
+class Disposable(Component):
+    """A Component that is often made in passing, as a loss is inside a user's loss function.
+
+    No compiled step can have read a setting that did not exist, so making one is not an edit.
+    """
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if hasattr(self, name):
+            super().__setattr__(name, value)
+        else:
+            object.__setattr__(self, name, value)
 
 
 def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:

@@ -69,7 +69,7 @@ def _as_array(data: Any, what: str) -> NDArray[Any]:
         array = np.asarray(data)
     except ValueError:
         _check_rows_alike(data, what)
-        raise
+        array = np.array(data, dtype=object)  # some cell holds a list: the next check names it
     if not array.ndim and array.dtype.kind not in "biufc":
         raise TypeError(
             f"{what} is {_describe(data)}, but it must be an array, a list or a DataFrame of "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,20 +52,26 @@ def non_finite_error(
         )
     return ValueError(
         f"{what} has a missing value (NaN) at {place}, which would spread to every weight.\n"
-        + _why_missing(array, index, tables.is_pandas(places.data))
+        + _why_missing(array, index, places.data)
     )
 
 
-def _why_missing(array: NDArray[Any], index: tuple[int, ...], from_pandas: bool) -> str:
+def _why_missing(array: NDArray[Any], index: tuple[int, ...], data: Any) -> str:
+    from_pandas = tables.is_pandas(data)
     if array.ndim == 2 and array.shape[1] > 1 and np.isnan(array[index[0]]).all():
         if not from_pandas:
             return "The whole row is NaN. If it is a file's header, skip it: skip_header=1."
         return 'The whole row is empty, as spreadsheets often leave some: df = df.dropna(how="all")'
-    if array.ndim and len(array) > 1 and np.isnan(array[(slice(None), *index[1:])]).all():
-        return (
-            "The whole column is NaN: it was empty, or text, or was divided by a spread of 0. "
-            + ('Drop it: df = df.dropna(axis=1, how="all")' if from_pandas else "Leave it out.")
-        )
+    if array.ndim and len(array) > 1 and np.isnan(_column(array, index)).all():
+        empty = "The whole column is NaN: it was empty, or text, or was divided by a spread of 0."
+        if not from_pandas:
+            return f"{empty} Leave it out."
+        if data.index.name is None and type(data.index).__name__ != "RangeIndex":
+            return (
+                f"{empty}\nIf the file's rows end in a separator and its header does not, every "
+                "column has slipped by one: use read_csv(path, index_col=False). Else drop it."
+            )
+        return f'{empty} Drop it: df = df.dropna(axis=1, how="all")'
     if from_pandas:
         return "Drop the rows with empty cells, df = df.dropna(), or fill them with df.fillna(...)."
     return "Drop such rows from both X and y, or fill the gaps, as with np.nan_to_num(...)."
@@ -93,12 +100,11 @@ def check_numbers(array: NDArray[Any], places: Places) -> None:
     # A single word makes pandas and NumPy read a whole column as text: that word is the cause.
     suspects = (at for at in np.ndindex(array.shape) if type(array[at]) in strange)
     first = next(suspects)
-    index = next((at for at in _chain(first, suspects) if not _spells_number(array[at])), first)
+    index = next((at for at in chain([first], suspects) if not _spells_number(array[at])), first)
     value = array[index]
     what, place = places.what, places.of(index)
     if isinstance(value, (str, bytes)):
-        column = array[(slice(None), *index[1:])]
-        cause = tables.misread_file(places.data) or _why_text(_text(value), column, index[0], what)
+        cause = tables.misread_file(places.data) or _why_text(array, index, what)
         raise ValueError(
             f"{what} has the text {_text(value)!r:.60} at {place}, but a network needs numbers.\n"
             + cause
@@ -117,9 +123,8 @@ def check_numbers(array: NDArray[Any], places: Places) -> None:
     )
 
 
-def _chain(first: Any, others: Any) -> Any:
-    yield first
-    yield from others
+def _column(array: NDArray[Any], index: tuple[int, ...]) -> NDArray[Any]:
+    return np.asarray(np.moveaxis(array, 0, -1)[index[1:]])
 
 
 def _is_time(value: Any) -> bool:
@@ -134,11 +139,14 @@ def _spells_number(value: Any) -> bool:
     return isinstance(value, (str, bytes)) and tables.spells_number(_text(value))
 
 
-def _why_text(text: str, column: NDArray[Any], row: int, what: str) -> str:
-    """The likely reason for `text` in a column, and the line that mends it."""
-    text = text.strip()
-    others = [each for each in np.delete(column[:1000], row if row < 1000 else []) if each == each]
-    among_numbers = any(_spells_number(each) or _is_number(each) for each in others)
+def _has_numbers(entries: NDArray[Any]) -> bool:
+    return any(_spells_number(each) or (_is_number(each) and each == each) for each in entries)
+
+
+def _why_text(array: NDArray[Any], index: tuple[int, ...], what: str) -> str:
+    """The likely reason for the text at `index`, and the line that mends it."""
+    text = _text(array[index]).strip()
+    among_numbers = _has_numbers(_column(array, index)[:1000])
     if tables.spells_number(text):
         return f"These are numbers stored as text. Convert them: {what}.astype(float)"
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
@@ -157,7 +165,7 @@ def _why_text(text: str, column: NDArray[Any], row: int, what: str) -> str:
             "The number has a unit, a symbol or an unusual sign. Remove it with "
             "df[column].str.replace(...), then convert with .astype(float)."
         )
-    if among_numbers and row == 0:
+    if among_numbers and array.ndim == 2 and not _has_numbers(array[0]):
         return "It looks like a header, read as data. Skip the lines above the numbers: skiprows=1."
     if among_numbers:
         return (

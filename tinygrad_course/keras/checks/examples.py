@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tinygrad_course.autodiff import Tensor
+from tinygrad_course.autodiff import Tensor, history, recording
 from tinygrad_course.keras import losses
 from tinygrad_course.keras.checks import inputs as input_checks
 from tinygrad_course.keras.checks import tables
 from tinygrad_course.keras.checks.arrays import read_array
 from tinygrad_course.keras.checks.weights import read_weights
 from tinygrad_course.keras.component import warn
+from tinygrad_course.keras.losses.base import check_same_shape
 from tinygrad_course.keras.losses.cross_entropy import Crossentropy
-from tinygrad_course.keras.losses.outputs import check_softmax_has_a_choice
+from tinygrad_course.keras.losses.outputs import check_last_activation
 from tinygrad_course.keras.losses.regression import RegressionLoss
 
 
@@ -55,10 +56,11 @@ def read_examples(
             "y is missing: the loss needs a target for each row of X.\n"
             "Pass both arrays, as in model.fit(X, y)."
         )
-    y = tables.in_order(y, getattr(model, "target_names", None), "y", training=True)
+    rows = len(y) if isinstance(y, Sequence) else next(iter(getattr(y, "shape", ())), None)
+    given = input_checks.named_inputs(model, x, rows)
+    inputs = input_checks.to_arrays(model, given, rows, training=remember)
+    y = tables.in_order(y, vars(model).get("target_names"), "y", training=True)
     targets = np.atleast_1d(read_array(y, "y", np.dtype(model.dtype)))
-    given = input_checks.named_inputs(model, x, len(targets))
-    inputs = input_checks.to_arrays(model, given, len(targets), training=remember)
     targets = _one_row_each(targets, inputs[0].shape)
     tables.check_same_row_order({**given, "y": y, "sample_weight": sample_weight})
 
@@ -69,7 +71,8 @@ def read_examples(
             f"of shape {output.shape}, but it must give one row for each.\n"
             "Look for a sum, a mean or a reshape that takes in axis 0."
         )
-    check_softmax_has_a_choice(output)
+    input_checks.check_layers(model, inputs)
+    check_last_activation(output)
     if targets.dtype != output.dtype and output.dtype.kind == "f":
         targets = read_array(y, "y", output.dtype).reshape(targets.shape)
     if loss is not None:
@@ -83,7 +86,7 @@ def read_examples(
         _check_answers_are_hidden(given, y)
         input_checks.remember_columns(model, given)
         names = tables.column_names(y)
-        if names and len(names) > 1 and getattr(model, "target_names", None) is None:
+        if names and len(names) > 1 and vars(model).get("target_names") is None:
             model.target_names = names
     return Examples(inputs, targets, weights, output)
 
@@ -122,25 +125,29 @@ def _shaped_for(loss: Any, targets: NDArray[Any], output: tuple[int, ...]) -> ND
 def _try_out(loss: losses.Loss, targets: NDArray[Any], output: Tensor) -> None:
     """Run a user's loss once, so that any of our losses inside it can check what they are fed.
 
-    The compiled step cannot look at values. So show it the rows that are most likely to be wrong:
-    those with the lowest and the highest label, and the one furthest from a whole number.
+    The compiled step cannot look at values, so show it the labels most likely to be wrong.
+    Its y may differ in shape from the output, unless it subtracts one from the other as they are.
     """
-    flat = targets.reshape(len(targets), -1)
-    suspects = [0, flat.argmin(), flat.argmax(), (flat != np.floor(flat)).argmax()]
-    rows = np.array(suspects[: len(output)]) // flat.shape[1]
-    with np.errstate(all="ignore"):
-        loss(targets[rows], output)
+    rows = input_checks.extreme_rows(targets.reshape(-1)) // targets[0].size
+    rows = np.resize(rows, len(output)) if len(targets) > len(output) else np.arange(len(output))
+    sample = Tensor(targets[rows])
+    with recording(True), np.errstate(all="ignore"):
+        value = loss(sample, output)
+    for node in history(value):
+        pair = {id(each) for each in node.inputs}
+        if node.op and node.op.name == "subtract" and pair == {id(sample), id(output)}:
+            check_same_shape(targets.shape, (len(targets), *output.shape[1:]))
 
 
 def _check_answers_are_hidden(given: dict[str, Any], y: Any) -> None:
     """Warn if the column of labels was left among the features."""
-    if not tables.is_pandas(y) or y.ndim != 1:
-        return
+    label, *others = tables.labels_of(y) or [""]
     for what, table in given.items():
         names = tables.column_names(table) or []
-        named_alike = str(y.name) in names and len(names) > 1
-        if named_alike and np.array_equal(table.iloc[:, names.index(str(y.name))], y):
+        if others or label not in names or len(names) == 1:
+            continue
+        if np.array_equal(table.iloc[:, names.index(label)], np.ravel(y)):
             warn(
-                f"{what} still has the column {y.name!r}, which is y: the model will copy the "
-                f"answer and learn nothing else.\nUse {what}.drop(columns=[{y.name!r}])."
+                f"{what} still has the column {label!r}, which is y: the model will copy the "
+                f"answer and learn nothing else.\nUse {what}.drop(columns=[{label!r}])."
             )

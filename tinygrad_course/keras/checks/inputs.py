@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,14 @@ from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor
 from tinygrad_course.keras.checks import tables
 from tinygrad_course.keras.checks.arrays import first_non_finite, read_array
+from tinygrad_course.keras.component import Component
+from tinygrad_course.keras.layers import Embedding, InputLayer, Normalization
 
 Shape = tuple[int | None, ...]
 SAMPLE_ROWS = 4
+
+# For each model, the shape and dtype of example that it took as it stood at a given edit.
+_accepted: WeakKeyDictionary[Any, tuple[int, Shape, np.dtype[Any]]] = WeakKeyDictionary()
 
 
 def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]]:
@@ -23,26 +29,49 @@ def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]
     Arrays that are right already are not copied. With `remember`, the model keeps the names of a
     DataFrame's columns, and later DataFrames are matched to them.
     """
-    shapes = model.input_shapes
-    if (  # the short path, for a plain array that needs nothing: one row takes microseconds
-        type(x) is np.ndarray
-        and shapes is not None
-        and len(shapes) == 1
-        and x.ndim > 1
-        and x.shape[1:] == shapes[0][1:]
-        and x.dtype == model.input_dtypes[0]
-        and x.size
-        and x.flags.aligned
-        and first_non_finite(x) is None
-    ):
+    if type(x) is np.ndarray and _needs_nothing(model, x):
         return [x]
     given = named_inputs(model, x)
     inputs = to_arrays(model, given, training=remember)
-    if shapes is None:
+    if model.input_shapes is None:
         sample_output(model, inputs)
+    check_layers(model, inputs)
     if remember:
         remember_columns(model, given)
     return inputs
+
+
+def _needs_nothing(model: Any, x: NDArray[Any]) -> bool:
+    """The short path, for an array like the last one: predicting one row takes microseconds."""
+    return (
+        _accepted.get(model) == (Component.last_edit, x.shape[1:], x.dtype)
+        and x.ndim > 1
+        and x.size > 0
+        and x.flags.aligned
+        and first_non_finite(x) is None
+    )
+
+
+def check_layers(model: Any, inputs: list[NDArray[Any]]) -> None:
+    """Make the checks that layers make when they run eagerly, and that a compiled step cannot."""
+    edit, layers = Component.last_edit, model.sublayers()
+    for layer in layers:
+        if isinstance(layer, Normalization):
+            layer.require_adapted()
+    if any(isinstance(layer, Embedding) for layer in layers):
+        rows = np.unique(np.concatenate([extreme_rows(each) for each in inputs]))
+        _run(model, [each[rows] for each in inputs])
+    elif len(inputs) == 1:
+        _accepted[model] = (edit, inputs[0].shape[1:], inputs[0].dtype)
+
+
+def extreme_rows(array: NDArray[Any]) -> NDArray[np.intp]:
+    """Where each column has its lowest value, its highest, and its first fraction.
+
+    If any id or label is out of its range, then one in these rows is.
+    """
+    rows = (array.argmin(axis=0), array.argmax(axis=0), (array % 1 != 0).argmax(axis=0))
+    return np.concatenate(rows, axis=None)
 
 
 def named_inputs(model: Any, x: Any, rows: int | None = None) -> dict[str, Any]:
@@ -67,7 +96,10 @@ def named_inputs(model: Any, x: Any, rows: int | None = None) -> dict[str, Any]:
 
 
 def _input_names(model: Any) -> list[str]:
-    return [each.name for each in getattr(model, "inputs", None) or []]
+    if model.graph is None:
+        return []
+    keyed = isinstance(model.input, dict)
+    return list(model.input) if keyed else [each.name for each in model.inputs]
 
 
 def _holds_inputs(model: Any, x: Any, rows: int | None) -> bool:
@@ -81,7 +113,7 @@ def _holds_inputs(model: Any, x: Any, rows: int | None) -> bool:
         return len(x) == 1 and len(x[0].shape) == len(shapes[0])
     if rows is not None:
         return len(x) != rows and all(part.shape[:1] == (rows,) for part in x)
-    takes_one_input = hasattr(model, "add")  # a Sequential
+    takes_one_input = hasattr(type(model), "add")  # a Sequential
     return len(x[0].shape) > 1 and (len(x) == 1 or not takes_one_input)
 
 
@@ -109,16 +141,16 @@ def to_arrays(
 
 def _known_columns(model: Any, count: int) -> list[list[str] | None]:
     """The column names from the first fit, or else from adapting the model's first layer."""
-    known: list[list[str] | None] = getattr(model, "column_names", None) or [None] * count
+    known: list[list[str] | None] = vars(model).get("column_names") or [None] * count
     if known == [None]:
-        first = next((each for each in model.layers if type(each).__name__ != "InputLayer"), None)
-        return getattr(first, "column_names", None) or known
+        first = next((each for each in model.layers if not isinstance(each, InputLayer)), None)
+        return [vars(first).get("column_names") if isinstance(first, Normalization) else None]
     return known
 
 
 def remember_columns(model: Any, given: dict[str, Any]) -> None:
     """Keep the column names of the first DataFrames that the model is trained on."""
-    before = getattr(model, "column_names", None) or [None] * len(given)
+    before = vars(model).get("column_names") or [None] * len(given)
     after = []
     for (what, data), kept, known in zip(
         given.items(), before, _known_columns(model, len(given)), strict=True
@@ -188,7 +220,11 @@ def _reshaping(shape: tuple[int, ...], wanted: Shape, what: str, source: Any) ->
 
 def sample_output(model: Any, inputs: list[NDArray[Any]]) -> Tensor:
     """Run the model on the first rows, recording the graph that shows how its output is made."""
-    sample = [Tensor(each[:SAMPLE_ROWS], requires_grad=each.dtype.kind == "f") for each in inputs]
+    return _run(model, [each[:SAMPLE_ROWS] for each in inputs])
+
+
+def _run(model: Any, inputs: list[NDArray[Any]]) -> Tensor:
+    sample = [Tensor(each, requires_grad=each.dtype.kind == "f") for each in inputs]
     with ops.recording(True), np.errstate(all="ignore"):
         output = model(sample if len(sample) > 1 else sample[0], training=False)
     if not isinstance(output, Tensor):

@@ -36,9 +36,15 @@ def labels_of(data: Any) -> list[str] | None:
 
 def values_of(table: Any, what: str) -> NDArray[Any]:
     """A table's cells. They are numbers if its columns are, and else Python objects."""
+    if len(table) and ";" in str(table.index[0]) and (cause := misread_file(table)):
+        # Split at its decimal commas, such a file can even end in a column of good numbers.
+        raise ValueError(
+            f"{what} has the column {(labels_of(table) or [''])[0]!r:.60}, and the rest of each "
+            f"line has gone into its index.\n{cause}"
+        )
     dtypes = set(table.dtypes) if table.ndim == 2 else {table.dtype}
     if all(dtype.kind in "biuf" for dtype in dtypes):
-        if len(dtypes) == 1 and isinstance(*dtypes, np.dtype):
+        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
             return np.asarray(table.to_numpy())
         return np.asarray(table.to_numpy(dtype=np.float64, na_value=np.nan))
     return np.asarray(table.astype(object).to_numpy())
@@ -46,7 +52,7 @@ def values_of(table: Any, what: str) -> NDArray[Any]:
 
 def spells_number(text: str) -> bool:
     """Whether `text` is a number as Python writes one."""
-    return bool(re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", text))
+    return bool(re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", text, re.ASCII))
 
 
 def misread_file(table: Any) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 from tinygrad_course.keras.checks.arrays import first_non_finite
 from tinygrad_course.keras.checks.examples import Examples
 from tinygrad_course.keras.component import warn
+from tinygrad_course.keras.layers import BatchNormalization, Dense, Dropout, Normalization
 from tinygrad_course.keras.losses.cross_entropy import Crossentropy
 from tinygrad_course.keras.losses.regression import RegressionLoss
 from tinygrad_course.keras.optimizers.base import check_learning_rate
@@ -16,20 +17,14 @@ from tinygrad_course.keras.optimizers.base import check_learning_rate
 
 def check_ready_to_train(model: Any) -> None:
     """Refuse a compiled model that cannot learn, and warn of one that will learn badly."""
-    layers = list(model.sublayers())
-    for layer in layers:
-        if not getattr(layer, "adapted", True):
-            raise ValueError(
-                f"The Normalization layer {layer.name!r} has never been adapted, so it does not "
-                "know the mean and spread of the features.\nCall layer.adapt(X) before fit."
-            )
     if not model.trainable_variables:
         raise ValueError(
             "The model has no trainable weights, so fit would change nothing.\n"
             "Add a Dense layer, or set layer.trainable = True on a frozen one."
         )
     _check_optimizer(model)
-    dense = [layer for layer in layers if hasattr(layer, "kernel") and layer.built]
+    _check_last_layer(model)
+    dense = [layer for layer in model.sublayers() if isinstance(layer, Dense) and layer.built]
     if same := [layer.name for layer in dense[:-1] if _units_are_alike(layer)]:
         warn(
             f"All the units of the hidden layer {same[0]!r} have the same weights. Units that "
@@ -49,8 +44,20 @@ def _check_optimizer(model: Any) -> None:
         )
 
 
-def _units_are_alike(layer: Any) -> bool:
-    if not layer.trainable or layer.kernel.ndim != 2 or layer.kernel.shape[1] < 2:
+def _check_last_layer(model: Any) -> None:
+    # The gate sees the model as it predicts, when these layers may leave probabilities as they are.
+    last = model.graph and model.graph.outputs[0].call.layer
+    loss = model.loss_function
+    wants_probabilities = isinstance(loss, Crossentropy) and not loss.from_logits
+    if wants_probabilities and isinstance(last, (Dropout, BatchNormalization)):
+        raise ValueError(
+            f"The model ends with the {type(last).__name__} layer {last.name!r}, so in training "
+            "its outputs are not probabilities.\nMove it before the last Dense layer."
+        )
+
+
+def _units_are_alike(layer: Dense) -> bool:
+    if not layer.trainable or layer.units < 2:
         return False
     # One row settles it for nearly every layer, without a copy of the whole matrix.
     if np.ptp(layer.kernel[0].numpy()):
@@ -70,7 +77,7 @@ def divergence_error(model: Any, epoch: int, examples: Examples) -> FloatingPoin
     rate = float(model.optimizer.learning_rate)
     causes = [f"The learning rate, {rate:g}, may be too high. Try {rate / 10:g}."]
     largest = max(_size(each) for each in examples.inputs)
-    if largest > 20 and not any(hasattr(layer, "adapt") for layer in model.sublayers()):
+    if largest > 20 and not any(isinstance(layer, Normalization) for layer in model.sublayers()):
         causes.insert(
             0, f"X is not scaled: it reaches {largest:g}. Start with a Normalization layer."
         )
@@ -79,7 +86,7 @@ def divergence_error(model: Any, epoch: int, examples: Examples) -> FloatingPoin
             f"y is large: it reaches {_size(examples.targets):g}. Divide it by its spread."
         )
     if not isinstance(model.loss_function, (Crossentropy, RegressionLoss)):
-        causes.append("Your own loss may take the log or root of 0 or less, or divide by 0.")
+        causes.insert(0, "Your own loss may take the log or root of 0 or less, or divide by 0.")
     return FloatingPointError(
         f"{start} The model keeps its last finite weights. Likely causes:\n- " + "\n- ".join(causes)
     )

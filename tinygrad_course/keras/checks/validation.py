@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from tinygrad_course.keras.checks.examples import Examples
-from tinygrad_course.keras.checks.weights import classes_of
+from tinygrad_course.keras.checks.weights import classes_of, no_weight_error
 from tinygrad_course.keras.component import warn
 from tinygrad_course.keras.losses.labels import found
 
@@ -26,6 +26,8 @@ def split_validation(examples: Examples, fraction: float) -> tuple[Examples, Exa
             f"validation_split={fraction} of {rows} rows leaves {cut} to train on and "
             f"{rows - cut} to validate on.\nUse more rows, or leave validation_split out."
         )
+    if examples.weights is not None and not examples.weights[:cut].any():
+        raise no_weight_error("Every example that is left to train on")
     _warn_if_sorted(examples, cut)
     return examples.rows(slice(cut)), examples.rows(slice(cut, None))
 

@@ -32,11 +32,16 @@ def read_weights(
         by_class = _class_weights(class_weight, targets, output)
         weights = by_class if weights is None else weights * by_class
     if weights is not None and not weights.any():
-        raise ValueError(
-            "Every example has a weight of 0, so the loss is always 0.\n"
-            "Give the examples that count a sample_weight or class_weight above 0."
-        )
+        raise no_weight_error("Every example")
     return weights
+
+
+def no_weight_error(examples: str) -> ValueError:
+    """The error for weights that are all zero."""
+    return ValueError(
+        f"{examples} has a weight of 0, so the loss is always 0.\n"
+        "Give the examples that count a sample_weight or class_weight above 0."
+    )
 
 
 def _sample_weights(sample_weight: Any, targets: NDArray[Any]) -> NDArray[Any]:

@@ -10,8 +10,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor, TensorLike, as_tensor
-from tinygrad_course.keras.component import Component, lookup
-from tinygrad_course.keras.settings import reject_others, snake_case
+from tinygrad_course.autodiff.operators import Operators
+from tinygrad_course.autodiff.tensor import holds_tensors
+from tinygrad_course.keras.component import lookup
+from tinygrad_course.keras.settings import Disposable, reject_others, snake_case
 
 
 class Reduction:
@@ -35,6 +37,10 @@ def same_dtype(
 ) -> tuple[Tensor, Tensor]:
     """Both as Tensors of one float dtype, by default the prediction's."""
     predicted = ops.as_floats(as_tensor(y_pred, dtype))
+    if not isinstance(y_true, Operators) and not holds_tensors(y_true):
+        from tinygrad_course.keras.checks import read_array  # the gate itself uses the losses
+
+        y_true = read_array(y_true, "y", predicted.dtype)
     return as_tensor(y_true, predicted.dtype), predicted
 
 
@@ -43,13 +49,23 @@ def same_rank(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
     if y_pred.shape == (*y_true.shape, 1):
         return ops.reshape(y_true, y_pred.shape), y_pred
     if y_true.shape == (*y_pred.shape, 1):
-        return y_true, ops.reshape(y_pred, y_true.shape)
+        return y_true, _as_column(y_pred)
     return y_true, y_pred
+
+
+def _as_column(output: Tensor) -> Tensor:
+    """With a last axis of size 1. A sigmoid is applied again, so that it keeps its logits."""
+    activation, z = ops.logits_of(output) or (None, output)
+    if activation == "sigmoid":
+        return ops.sigmoid(ops.expand_dims(z, -1))
+    return ops.expand_dims(output, -1)
 
 
 def paired(y_true: TensorLike, y_pred: TensorLike) -> tuple[Tensor, Tensor]:
     """Both as float Tensors of one shape, with at least one axis. Nothing is broadcast."""
     true, predicted = same_rank(*same_dtype(y_true, y_pred))
+    if not true.shape:  # one target for all, as in mse(0, residuals)
+        true = ops.broadcast_to(true, predicted.shape)
     check_same_shape(true.shape, predicted.shape)
     if not true.shape:
         return ops.reshape(true, (1,)), ops.reshape(predicted, (1,))
@@ -67,6 +83,8 @@ def check_same_shape(targets: tuple[int, ...], output: tuple[int, ...]) -> None:
         fix = "Pass one row of y for each row of the output."
     elif len(targets) <= 2 and len(output) == 2:
         fix = f"Give the last layer one unit for each column of y: Dense({width})."
+        if targets[0] == 1 < width:
+            fix += "\nIf each column is an example, make the model again and pass X.T and y.T."
         if width == 1:
             fix += '\nIf y holds class numbers, use loss="sparse_categorical_crossentropy".'
     else:
@@ -95,7 +113,7 @@ def weigh(values: Tensor, sample_weight: TensorLike) -> tuple[Tensor, Tensor]:
     return values * weights, weights
 
 
-class Loss(Component):
+class Loss(Disposable):
     """The base of all losses. A subclass writes `call`, which gives one value per example.
 
     >>> class Quartic(Loss):
@@ -104,11 +122,6 @@ class Loss(Component):
     >>> Quartic()([0.0, 0.0], [[1.0], [2.0]]).item()
     8.5
     """
-
-    # Defaults, for a subclass whose __init__ does not call ours.
-    name = "loss"
-    reduction = "sum_over_batch_size"
-    dtype: str | None = None
 
     def __init__(
         self,
@@ -130,10 +143,12 @@ class Loss(Component):
         self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
     ) -> Tensor:
         """The loss of the batch: by default Σ weight · loss / the number of examples."""
+        if "reduction" not in vars(self):
+            raise TypeError(f"Start {type(self).__name__}.__init__ with super().__init__().")
         with ops.scope("loss", self):
             true, predicted = same_dtype(y_true, y_pred, self.dtype)
             if sample_weight is not None and predicted.ndim == 1 and true.shape == predicted.shape:
-                predicted = ops.expand_dims(predicted, -1)  # m examples, not one with m outputs
+                predicted = _as_column(predicted)  # m examples, not one with m outputs
             values = as_tensor(self.call(*same_rank(true, predicted)))
             if sample_weight is not None:
                 values, weights = weigh(values, sample_weight)

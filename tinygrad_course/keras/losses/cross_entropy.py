@@ -25,7 +25,7 @@ EPSILON = 1e-7
 def one_hot(classes: Tensor, output: Tensor) -> Tensor:
     """True at each example's class. Comparing, unlike indexing, cannot read out of bounds."""
     column = ops.reshape(classes, (*output.shape[:-1], 1))
-    return column == np.arange(output.shape[-1], dtype=classes.dtype)
+    return ops.as_tensor(column == np.arange(output.shape[-1], dtype=classes.dtype))
 
 
 class Crossentropy(Loss):
@@ -40,7 +40,7 @@ class Crossentropy(Loss):
         if from_logits not in (True, False):
             raise TypeError(f"from_logits is {from_logits!r}, but it must be True or False.")
         self.from_logits = bool(from_logits)
-        self._warned: set[str] = set()
+        self._warned: set[str | None] = set()  # the activations that it has warned about
 
     def from_scores(self, y: Tensor, z: Tensor) -> Tensor:
         """The loss of each example, from logits."""
@@ -64,6 +64,11 @@ class Crossentropy(Loss):
     def call(self, y_true: TensorLike, y_pred: TensorLike) -> Tensor:
         y, a = same_dtype(y_true, y_pred)
         if not ops.is_tracing():
+            if y.requires_grad and not a.requires_grad and labels.are_whole(np.asarray(a)):
+                raise ValueError(
+                    "The loss was given the model's output as y_true, and labels as y_pred.\n"
+                    "The labels come first: loss(y, model(X))."
+                )
             self.check_labels(np.asarray(y), a.shape)
             self.check_output(a)
         z = self.logits(a)
@@ -78,8 +83,8 @@ class Crossentropy(Loss):
         if not self.from_logits:
             outputs.check_probabilities(output, type(self).__name__, self.activation)
         doubt = outputs.doubt_about(output, self.from_logits, self.activation)
-        if doubt and doubt not in self._warned:
-            self._warned.add(doubt)
+        if doubt and (activation := outputs.activation_of(output)) not in self._warned:
+            self._warned.add(activation)
             warn(doubt)
 
     def get_config(self) -> dict[str, Any]:

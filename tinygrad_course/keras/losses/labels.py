@@ -42,7 +42,7 @@ def are_distributions(labels: NDArray[Any]) -> bool:
 
 def _improper_rows(labels: NDArray[Any]) -> NDArray[np.bool_]:
     # Probabilities that were typed by hand, such as three of 0.33, are near enough.
-    improper: NDArray[np.bool_] = np.abs(np.einsum("...k->...", labels) - 1) > 0.02
+    improper: NDArray[np.bool_] = ~(np.abs(np.einsum("...k->...", labels) - 1) <= 0.02)
     return improper | (labels < 0).any(axis=-1) if labels.min(initial=0) < 0 else improper
 
 

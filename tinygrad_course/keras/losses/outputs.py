@@ -19,26 +19,38 @@ _RANGES = {
     "relu": (0.0, math.inf),
     "softplus": (0.0, math.inf),
 }
+_OTHER_ACTIVATIONS = ("leaky_relu", "elu", "selu", "silu", "softsign", "log_softmax", "exponential")
 
 
 def activation_of(output: Tensor) -> str | None:
     """The activation that gave `output`: "linear" for a bare Dense layer, None if unknown."""
+    while output.op and output.op.name in ("reshape", "cast"):
+        output = output.inputs[0]
     if handed_over := logits_of(output):
         return handed_over[0]
     if output.op is None:
         return None
     if output.op.name in _RANGES:
         return str(output.op.name)
-    label = output.scope.label if output.scope else None
-    return {"affine": "linear", "leaky_relu": "leaky_relu"}.get(label or "")
+    if _owner(output, "affine"):
+        return "linear"
+    function = getattr(_owner(output, "activation"), "activation", None)
+    name = getattr(function, "__name__", None)
+    return name if name in _OTHER_ACTIVATIONS else None
+
+
+def _owner(output: Tensor, label: str) -> Any:
+    """The layer that made `output` inside a scope with this label, if any did."""
+    scope = output.scope
+    while scope and scope.label != label:
+        scope = scope.parent
+    return scope and scope.owner
 
 
 def source_of(output: Tensor) -> str:
     """Words for the layer that gave `output`, to start a sentence with."""
-    scope = output.scope
-    while scope and scope.label != "layer":
-        scope = scope.parent
-    return f"The output layer {scope.owner.name!r}" if scope else "The output"
+    layer = _owner(output, "layer")
+    return f"The output layer {layer.name!r}" if layer else "The output"
 
 
 def check_probabilities(output: Tensor, loss: str, wanted: str) -> None:
@@ -47,7 +59,7 @@ def check_probabilities(output: Tensor, loss: str, wanted: str) -> None:
     if activation in ("sigmoid", "softmax"):
         return
     if activation:
-        problem = f"has a {activation} activation"
+        problem = f"has {'an' if activation[0] == 'e' else 'a'} {activation} activation"
     else:
         values = np.asarray(output)
         if not ((values < -1e-4) | (values > 1 + 1e-4)).any():
@@ -65,12 +77,22 @@ def doubt_about(output: Tensor, from_logits: bool, wanted: str) -> str | None:
     """A warning about an output that a cross-entropy can train on, though not as it was meant."""
     activation = activation_of(output)
     if from_logits and activation in ("sigmoid", "softmax"):
+        if not logits_of(output):  # reshaped since
+            raise ValueError(
+                f"The output has been through a {activation}, but from_logits=True would apply "
+                "another.\nRemove from_logits=True."
+            )
         return (
             f"{source_of(output)} has a {activation} activation, but from_logits=True says that "
             f"it has none. Training uses the logits from before the {activation}.\n"
             'Remove from_logits=True, or use activation="linear".'
         )
-    if activation == "sigmoid" and wanted == "softmax":
+    if from_logits and activation in _RANGES:
+        return (
+            f"{source_of(output)} has a {activation} activation, but logits must be free to take "
+            'any value, high or low.\nWith from_logits=True, end with activation="linear".'
+        )
+    if activation == "sigmoid" and wanted == "softmax" and logits_of(output):
         return (
             f"{source_of(output)} has a sigmoid activation, but categorical cross-entropy trains "
             "a softmax of its logits, so predict will not give the classes' probabilities.\n"
@@ -79,12 +101,24 @@ def doubt_about(output: Tensor, from_logits: bool, wanted: str) -> str | None:
     return None
 
 
-def check_softmax_has_a_choice(output: Tensor) -> None:
-    """Refuse a softmax over one unit, whatever the loss."""
-    if output.shape[-1:] == (1,) and activation_of(output) == "softmax":
+def check_last_activation(output: Tensor) -> None:
+    """Refuse an ending that makes no sense, whatever the loss."""
+    activation = activation_of(output)
+    if activation == "softmax" and output.shape[-1:] == (1,):
         raise ValueError(
             f"{source_of(output)} takes a softmax over 1 unit, which is always 1.\n"
             'For two classes, use Dense(1, activation="sigmoid").'
+        )
+    if activation == "softmax" and 0 in output.params.get("axis", ()):
+        raise ValueError(
+            f"{source_of(output)} takes a softmax over axis 0, which mixes the examples of a "
+            "batch.\nTake it over the classes: axis=-1."
+        )
+    handed_over = logits_of(output)
+    if handed_over and (earlier := logits_of(handed_over[1])):
+        raise ValueError(
+            f"{source_of(output)} applies a {activation} to the result of a {earlier[0]}, so it "
+            "can never be confident of an answer.\nRemove the first of the two activations."
         )
 
 
@@ -114,7 +148,7 @@ def check_reachable(targets: NDArray[Any], output: Tensor) -> None:
 
 def gives_logits(output: Tensor, loss: Loss) -> bool:
     """Whether `loss` trains `output` as logits, where 0 is the even chance, and not 0.5."""
-    if logits_of(output):
+    if activation_of(output) in ("sigmoid", "softmax"):
         return False
     if hasattr(loss, "from_logits"):
         return bool(loss.from_logits)

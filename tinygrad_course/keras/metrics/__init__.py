@@ -89,11 +89,10 @@ _CLASS_OF: dict[Any, type[Metric]] = {
 }
 _KINDS = [*_CLASS_OF.values(), RootMeanSquaredError, MeanAbsolutePercentageError, Precision, Recall]
 _BY_NAME: dict[str, type[Metric]] = {
-    **{kind.__name__: kind for kind in _KINDS},
     **{snake_case(kind.__name__): kind for kind in _KINDS},
     **dict.fromkeys(["accuracy", "acc"], AnyAccuracy),
-    **dict.fromkeys(["mse", "MSE"], MeanSquaredError),
-    **dict.fromkeys(["mae", "MAE"], MeanAbsoluteError),
+    "mse": MeanSquaredError,
+    "mae": MeanAbsoluteError,
     "mape": MeanAbsolutePercentageError,
 }
 
@@ -108,7 +107,7 @@ def get(identifier: Any) -> Metric:
     if isinstance(identifier, Metric):
         return identifier
     if isinstance(identifier, str):
-        return lookup("metric", identifier, _BY_NAME)(name=identifier)
+        return lookup("metric", snake_case(identifier), _BY_NAME)(name=identifier)
     if isinstance(identifier, losses.Loss):
         return MeanMetricWrapper(identifier.call, name=identifier.name)
     if not callable(identifier):

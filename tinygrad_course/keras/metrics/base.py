@@ -10,14 +10,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor, TensorLike
-from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.losses.base import Loss, same_dtype, same_rank, weigh
-from tinygrad_course.keras.settings import reject_others, snake_case
+from tinygrad_course.keras.settings import Disposable, reject_others, snake_case
 
 Totals = tuple[Tensor | float, ...]
 
 
-class Metric(Component):
+class Metric(Disposable):
     """The base of all metrics. A subclass writes `totals` and `from_totals`.
 
     `fit` adds the totals up inside its compiled loop. In a loop of your own, call `update_state`

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor, TensorLike
+from tinygrad_course.keras.component import warn
 from tinygrad_course.keras.losses import labels
 from tinygrad_course.keras.losses.base import Loss, paired, same_dtype
 from tinygrad_course.keras.losses.cross_entropy import (
@@ -139,9 +140,15 @@ class _Thresholded(Metric):
                 )
             if not labels.are_zeros_and_ones(targets):
                 raise _not_classes(self.name, targets, "labels of 0 and 1")
-        if self.threshold is not None:
-            return self
         logits = gives_logits(output, loss)
+        if self.threshold is not None:
+            if self.threshold == (0.5 if logits else 0):
+                warn(
+                    f"The metric {self.name!r} has a threshold of {self.threshold:g}, but the "
+                    f"model gives {'logits' if logits else 'probabilities'}, whose even chance is "
+                    f"{0 if logits else 0.5}.\nLeave the threshold out, and it is chosen for you."
+                )
+            return self
         if logits and isinstance(loss, CategoricalCrossentropy):
             raise ValueError(
                 f"The metric {self.name!r} needs probabilities, but the output holds the logits "
