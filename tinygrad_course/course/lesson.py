@@ -212,7 +212,7 @@ class Lesson:
                 if not (stage.dense and weight in stage.body.leaves):
                     name = self.equations.typeset(self.equations.names[weight])
                     yield _equation(phrase("∂J/∂{}", name), np.atleast_1d(run.gradient(weight)))
-            if run.trained.isdisjoint(weights):
+            if run.is_frozen(stage):
                 yield _remark(
                     "This layer is frozen. Deltas pass through it, but it is not updated."
                 )

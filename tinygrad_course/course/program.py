@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class Program:
         self._finished.update(values)
         return [f"d{self.names[x]} = {self._total(x)}" for x in values]
 
-    def _has_weights(self, leaves: list[Tensor]) -> bool:
+    def _has_weights(self, leaves: Iterable[Tensor]) -> bool:
         return any(leaf in self.run.weights for leaf in leaves)
 
     def _total(self, tensor: Tensor) -> str:

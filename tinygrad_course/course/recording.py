@@ -102,6 +102,10 @@ class Forward:
         leaves = {*stage.body.leaves, *(stage.g.leaves if stage.g else ())}
         return [weight for weight in self.weights if weight in leaves]
 
+    def is_frozen(self, stage: Stage) -> bool:
+        weights = [weight for weight in self.weights_of(stage) if weight.trainable]
+        return bool(weights) and self.trained.isdisjoint(weights)
+
     def owner_of(self, weight: Variable) -> Any:
         """The layer that a weight belongs to."""
         layers = reversed(self.model.sublayers())
@@ -205,6 +209,16 @@ class Backward(Forward):
                 )
             return not abs(twice) > 1.5 * abs(once)
         return self.loss.reduction not in ("sum", "none")
+
+    def own_loss(self, example: int) -> float:
+        """L: what the loss makes of one example alone."""
+        row = slice(example, example + 1)
+        weight = None if self.sample_weight is None else self.sample_weight[row]
+        with _witnessed([]):
+            output = self.output[row]
+            if logits := ops.logits_of(self.output):  # a slice would hide them from the loss
+                output = getattr(ops, logits[0])(logits[1][row])
+            return float(self.loss(self.y[row], output, weight).sum())
 
     def delta(self, value: Tensor) -> Array:
         """The derivative of each example's own loss by a value; for a weight, their sum."""

@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 
     result: Tensor
     nodes: list[Tensor]  # oldest first, without the leaves
-    leaves: list[Tensor]
+    leaves: dict[Tensor, None]  # an ordered set: in a list, `in` would compare their values
 
     def pull_back(self, delta: Array) -> dict[Tensor, Array]:
         """Run the table of rules over this piece alone: the delta that each leaf gets from it."""
@@ -53,7 +53,7 @@ def cut_out(result: Tensor, stops: Container[Tensor]) -> Piece:
             if isinstance(x, Tensor) and x not in seen:
                 seen.add(x)
                 found.append(x)
-    return Piece(result, sorted(nodes, key=attrgetter("birth")), leaves)
+    return Piece(result, sorted(nodes, key=attrgetter("birth")), dict.fromkeys(leaves))
 
 
 def replay(nodes: Sequence[Tensor], changed: dict[Tensor, Tensor]) -> dict[Tensor, Tensor]:
@@ -130,16 +130,16 @@ def find_stages(inputs: Sequence[Tensor], names: Sequence[str], output: Tensor) 
     cuts = _find_cuts(inputs, output)
     pieces = [cut_out(cut, cuts) for cut in cuts if cut.op is not None]
     uses = Counter(leaf for piece in pieces for leaf in piece.leaves)
-    stages = [Stage(n, None, Piece(x, [], []), []) for n, x in zip(names, inputs, strict=True)]
+    stages = [Stage(n, None, Piece(x, [], {}), []) for n, x in zip(names, inputs, strict=True)]
     giving = {stage.a: stage for stage in stages}
     for piece in pieces:
         sources = [giving[leaf] for leaf in piece.leaves if leaf in giving]
         layer = _call_of(piece.result)[1].owner
-        activation = _activation_name(piece, layer) if len(sources) == 1 else None
+        activation = _as_activation(piece, layer) if len(sources) == 1 else None
         if activation and uses[sources[0].a] == 1:
             stage = sources[0]
             if stage.is_input or stage.g is not None:  # it has no z to offer: pass its a on as one
-                stage = Stage(layer.name, layer, Piece(stage.a, [], []), sources)
+                stage = Stage(layer.name, layer, Piece(stage.a, [], {}), sources)
                 stages.append(stage)
             stage.activate(piece, activation)
         else:
@@ -187,14 +187,18 @@ def _call_of(node: Tensor) -> tuple[str, Any]:
     return next(((call.label, call) for call in whole + calls), ("", None))
 
 
-def _activation_name(piece: Piece, layer: Any) -> str | None:
+def activation_name(layer: Any) -> str:
+    function = getattr(layer, "activation", layer)
+    name: str = getattr(function, "__name__", type(function).__name__)
+    return "g" if name == "<lambda>" else name
+
+
+def _as_activation(piece: Piece, layer: Any) -> str | None:
     """What to call this piece if it is an activation, else None."""
     if not any(leaf.shape == piece.result.shape for leaf in piece.leaves):
         return None
     if _call_of(piece.result)[0] == "activation" or isinstance(layer, _ACTIVATION_LAYERS):
-        function = getattr(layer, "activation", layer)
-        name: str = getattr(function, "__name__", type(function).__name__)
-        return "g" if name == "<lambda>" else name
+        return activation_name(layer)
     name = _operation_name(piece.result)
     return name if len(piece.nodes) == 1 and name in _ACTIVATIONS else None
 

@@ -60,6 +60,11 @@ def joined(between: str, phrases: list[Phrase]) -> Phrase:
     return phrase(between.join(["{}"] * len(phrases)), *phrases)
 
 
+def shortened(name: str, most: int = 60) -> str:
+    """A name, cut if it is long enough to spoil a picture."""
+    return name if len(name) <= most else name[: most - 1] + "…"
+
+
 def fits(*matrices: NDArray[Any]) -> bool:
     """Whether all of these can be shown whole."""
     shapes = [_as_matrix(matrix).shape for matrix in matrices]

@@ -21,6 +21,10 @@ from tinygrad_course.course.typesetting import Phrase, Symbol, phrase
 MOST_UNITS = 10  # of a wider stage, the first few stand for the rest
 
 
+def units_shown(stage: Stage, most: int) -> int:
+    return stage.units if stage.units <= most else min(most, 5)
+
+
 class Unit(NamedTuple):
     stage: Stage
     place: int  # from 0; the course counts from 1
@@ -40,12 +44,16 @@ class Link(NamedTuple):
 class Units:
     """The values of one example, and the links between its units."""
 
-    def __init__(self, run: Forward, notation: Notation, example: int, digits: int = 4) -> None:
+    def __init__(
+        self,
+        run: Forward,
+        notation: Notation,
+        example: int,
+        digits: int = 4,
+        most: int = MOST_UNITS,
+    ) -> None:
         self.run, self.notation, self.example, self.digits = run, notation, example, digits
-        self.of = {
-            stage: [Unit(stage, i) for i in range(stage.units if stage.units <= MOST_UNITS else 6)]
-            for stage in run.stages
-        }
+        self.of = {s: [Unit(s, i) for i in range(units_shown(s, most))] for s in run.stages}
         self.into: dict[Unit, list[Link]] = {u: [] for units in self.of.values() for u in units}
         self.out_of: dict[Unit, list[Link]] = {unit: [] for unit in self.into}
         for stage in run.stages:
