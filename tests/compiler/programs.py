@@ -11,7 +11,7 @@ from tinygrad_course.compiler import Rows, Stepper
 SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 33, 48]
 
 
-def smooth(rng, x):
+def smooth(rng, x, labels):
     return rng.choice(
         [
             lambda: tg.exp(tg.tanh(x)),
@@ -24,7 +24,7 @@ def smooth(rng, x):
             lambda: (tg.sigmoid(x) + 1) ** tg.tanh(x),
             lambda: x / 3 + tg.stop_gradient(x) / 4,
             lambda: x.astype(np.float64).astype(x.dtype),
-            lambda: x * noise(tg.Tensor(int(rng.integers(2**40))), x.shape, x.dtype),
+            lambda: x * noise(labels[0] + int(rng.integers(2**40)), x.shape, x.dtype),
         ]
     )()
 
@@ -122,7 +122,7 @@ class RandomStep:
             elif kind == 3:
                 x = x + self.weight(number, (3, width))[labels].mean()
             else:
-                x = [smooth, smooth, reduced, moved][kind % 4](rng, x)
+                x = smooth(rng, x, labels) if kind < 6 else [reduced, moved][kind % 2](rng, x)
             values.append(x)
         return values
 

@@ -37,10 +37,11 @@ def test_machine_code_agrees_at_each_vector_width(bits, seed, dtype, learns):
 
 
 @settings(max_examples=12)
-@given(**steps)
-def test_machine_code_agrees_when_large_enough_for_threads(seed, dtype, learns):
+@given(steps["seed"], steps["learns"])
+def test_machine_code_agrees_when_large_enough_for_threads(seed, learns):
     pytest.importorskip("llvmlite")
-    assert_agree(seed, dtype, learns, ["native"], sizes=[3, 40, 65, 130, 257])
+    # In float64, since descent on some of these magnifies float32's rounding at each step.
+    assert_agree(seed, np.float64, learns, ["native"], sizes=[3, 40, 65, 130, 257])
 
 
 def test_the_random_programs_use_every_primitive():

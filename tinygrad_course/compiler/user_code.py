@@ -42,11 +42,10 @@ class Unreachable:
 class Fingerprint:
     """Everything that can be reached from some objects, as a list that can be compared.
 
-    >>> settings = {"slope": 0.1}
-    >>> leaky = lambda z: z * settings["slope"]
-    >>> before = Fingerprint([leaky]).values
-    >>> settings["slope"] = 0.2
-    >>> Fingerprint([leaky]).values == before
+    >>> settings = {"slopes": [0.1]}
+    >>> before = Fingerprint([settings]).values
+    >>> settings["slopes"][0] = 0.2
+    >>> Fingerprint([settings]).values == before
     False
     """
 
@@ -124,12 +123,13 @@ class Fingerprint:
     def _function_parts(self, function: types.FunctionType) -> Iterable[Any]:
         self.values.append(function.__code__)
         cells = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
-        if function.__globals__.get("__name__", "").partition(".")[0] in _TRUSTED:
-            if "random" in function.__module__:
-                self.user_code.append(function)
-                self.unknown = "it draws random numbers"
+        home = function.__globals__.get("__name__", "")
+        if _is_trusted(home):
             return cells  # one of our wrappers may hold a user's function
         self.user_code.append(function)
+        if "random" in home:
+            self.unknown = "it draws random numbers"
+            return ()
         names, imported = _names_in(function.__code__)
         if names & _UNPREDICTABLE:
             self.unknown = f"it uses {min(names & _UNPREDICTABLE)}"
@@ -139,10 +139,8 @@ class Fingerprint:
             # `settings.rate`, where settings is a module.
             if isinstance(part, types.ModuleType) and part not in followed:
                 followed.add(part)
-                if part.__name__.partition(".")[0] not in _TRUSTED:
+                if not _is_trusted(part.__name__):
                     parts += _named(vars(part), names)
-                elif "random" in part.__name__:
-                    self.unknown = "it draws random numbers"
         return *parts, function.__defaults__, function.__kwdefaults__, vars(function)
 
 
@@ -166,9 +164,12 @@ def _is_filled(cell: types.CellType) -> bool:
     return cell != types.CellType()
 
 
+def _is_trusted(module: str | None, packages: set[str] = _TRUSTED) -> bool:
+    return module is not None and module.partition(".")[0] in packages and "random" not in module
+
+
 def _is_from(item: Any, packages: set[str]) -> bool:
-    module = getattr(item, "__module__", None) or ""
-    return module.partition(".")[0] in packages and "random" not in module
+    return _is_trusted(getattr(item, "__module__", None), packages)
 
 
 def _is_trusted_function(item: Any) -> bool:

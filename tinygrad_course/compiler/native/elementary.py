@@ -41,7 +41,7 @@ def _power_of_two(n: Value, like: Value) -> Value:
 
 
 def _rounder(x: Value) -> Value:
-    """A number so large that a sum with it has no fraction, and holds a whole part in its last bits."""
+    """So large that a sum with it has no fraction, and holds the whole part in its last bits."""
     return x.like(1.5 * 2 ** np.finfo(x.dtype).nmant)
 
 

@@ -249,7 +249,7 @@ class Code:
         body: Callable[..., Sequence[Value] | None],
         carried: Sequence[Value] = (),
     ) -> Sequence[Value]:
-        """`for i in range(start, stop): carried = body(i, *carried)`, for a range that is not empty."""
+        """`for i in range(start, stop): carried = body(i, *carried)`. It turns at least once."""
         if isinstance(start, int) and isinstance(stop, int) and stop - start == 1:
             return body(start, *carried) or ()
 

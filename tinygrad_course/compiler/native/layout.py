@@ -85,7 +85,7 @@ class Op:
 
 
 class View(NamedTuple):
-    """Entry (i, j, ...) is entry `offset + i·strides[0] + j·strides[1] + ...` of the op's memory."""
+    """Entry (i, j) is at `offset + i·strides[0] + j·strides[1]` in the op's memory."""
 
     op: Op
     offset: int

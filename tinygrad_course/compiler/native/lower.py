@@ -202,7 +202,7 @@ class Lowered:
         return self._add("product", shape, dtype, [a, self._along(b, 1)], axis).view(shape)
 
     def _best_form(self, a: View, b: View) -> str:
-        """Which way the vectors should lie: along the result's rows or columns, or the sum's terms."""
+        """Whether the vectors should lie along the result's rows, its columns, or the sum."""
         (rows, depth), columns = a.shape[-2:], b.shape[-1]
 
         def vectors(size: int) -> int:

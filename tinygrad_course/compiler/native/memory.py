@@ -38,7 +38,7 @@ def window(block: Array, op: Op, shape: Shape) -> Array:
 
 
 class StateLayout:
-    """Where the states lie. It depends on them alone, so programs for other batch sizes share it."""
+    """Where the states lie. It depends on them alone, so every batch size can share it."""
 
     def __init__(self, program: Program, target: Target) -> None:
         floats = [state for state in program.states if state.dtype.kind == "f"]

@@ -1,8 +1,8 @@
 """Share a kernel between cores, without ever waiting for a thread that has not started.
 
 The leader posts a job, cut into tasks. Each thread claims its own task first, which keeps the same
-data in the same cache from step to step, and then any that is still unclaimed. On a busy machine the
-leader simply does them all. Tasks write to separate entries, so who does one never changes a result.
+data in the same cache from step to step, and then any that is still unclaimed. On a busy machine
+the leader simply does them all. Tasks write to separate entries, so who does one changes no result.
 """
 
 from __future__ import annotations
@@ -101,7 +101,7 @@ class _Board:
             claim = (task + 1) * SPACING
             with code.when(self.read(claim) < job):
                 text = f"atomicrmw max ptr {self.at(claim)}, {job} acq_rel"
-                # Whoever raises the number has the task, and the job cannot change until it is done.
+                # Whoever raises the number has the task. The job cannot change until it is done.
                 with code.when(code.value(text, INT64, pure=False) < job):
                     units = self.read(UNITS)
                     start, stop = units * task // tasks, units * (task + 1) // tasks

@@ -196,7 +196,7 @@ class Trainer:
         callbacks: Sequence[Callback] | None = None,
         **unknown: Any,
     ) -> Any:
-        """The model's output for each row of `x`, as a NumPy array. It is quiet unless it is slow."""
+        """The model's output for each row of `x`, as a NumPy array. Quiet unless it is slow."""
         _reject(unknown, self.predict)
         size, loudness = _batch_size(batch_size), read_verbose(verbose)
         return loop.predict(self, checks.read_inputs(self, x), size, loudness, callbacks)
