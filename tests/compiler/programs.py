@@ -133,7 +133,8 @@ class RandomStep:
         found = gradients(loss, weights)
         for weight, gradient in zip(weights, found, strict=True):
             if self.learns and gradient is not None:
-                weight.assign_sub(0.1 * tg.stop_gradient(gradient))
+                # Short steps, or descent would magnify each back end's own rounding.
+                weight.assign_sub(0.01 * tg.tanh(tg.stop_gradient(gradient)))
         return [loss, values[-1], *(gradient for gradient in found if gradient is not None)]
 
 

@@ -83,8 +83,10 @@ class Machine(Protocol):
     """A step, ready to run on batches of one size."""
 
     backend: str
-    memory: Memory
     most_steps: int  # per call of `run`: few enough for Ctrl-C and the progress bar to be prompt
+
+    @property
+    def memory(self) -> Memory: ...
 
     def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:
         """Run on consecutive batches, and give each output with one row per step.

@@ -75,7 +75,7 @@ class Stepper:
 
     def _forget(self) -> None:
         self._machines: dict[Any, Machine] = {}
-        self._memories: dict[Any, Memory] = {}
+        self._memories: dict[Any, Any] = {}
         self._trainable = [variable.requires_grad for variable in self.variables]
         self._fingerprint = Fingerprint(self.user_code).values if self.user_code else []
 

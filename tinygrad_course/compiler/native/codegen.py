@@ -11,6 +11,7 @@ run(frame, count):                  # called from Python
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -199,4 +200,4 @@ def _all_finite(
         return [bits | (x - x).bits_as(integers)]
 
     (bits,) = code.loop(0, count, add, [code.constant(0, integers, lanes)])
-    return loops.across_lanes(bits, Value.__or__).equals(0)
+    return loops.across_lanes(bits, operator.or_).equals(0)

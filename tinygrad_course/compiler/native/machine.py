@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import OrderedDict
 from typing import Any
@@ -41,9 +42,8 @@ def _compiled(program: Program, memory: NativeMemory) -> tuple[Module, Library]:
 
 
 def _array(shape: tuple[int, ...], dtype: Any) -> Array:
-    return (
-        blocks.new_block(int(np.prod(shape)) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
-    )
+    block = blocks.new_block(math.prod(shape) * np.dtype(dtype).itemsize)
+    return np.ndarray(shape, dtype, block.data)
 
 
 class NativeMachine:
