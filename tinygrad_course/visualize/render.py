@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import shutil
+import sys
 import threading
+from typing import Any
 
 _one_at_a_time = threading.Lock()  # the Graphviz inside pygraphviz keeps global state
 
@@ -23,5 +27,21 @@ def render(source: str, kind: str) -> bytes:
             'Install it with: pip install "pygraphviz>=2"'
         ) from None
     with _one_at_a_time:
+        _load_fonts(pygraphviz)
         image = pygraphviz.AGraph().from_string(source).draw(format=kind, prog="dot")
     return image
+
+
+@functools.cache
+def _load_fonts(pygraphviz: Any) -> None:
+    """Draw one word, unheard. The bundled font library grumbles at the settings of a newer one."""
+    if sys.__stderr__ is None:  # no console, as in IDLE on Windows
+        return
+    with open(os.devnull, "wb") as nowhere:
+        stderr = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            pygraphviz.AGraph().from_string("graph { word }").draw(format="svg", prog="dot")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)

@@ -12,6 +12,7 @@ arrays (`deriving`), tidied as they go (`algebra`), and written as text, NumPy o
 """
 
 from tinygrad_course.course.formulas.deriving import Reader, derivative, formula, origin_of
+from tinygrad_course.course.formulas.entries import entry
 from tinygrad_course.course.formulas.expression import Formula, TooLong, symbol
 
-__all__ = ["Formula", "Reader", "TooLong", "derivative", "formula", "origin_of", "symbol"]
+__all__ = ["Formula", "Reader", "TooLong", "derivative", "entry", "formula", "origin_of", "symbol"]

@@ -67,7 +67,7 @@ class Reader:
         if x not in self._read:
             if x.op is not None:
                 self._read[x] = self.definition(x)
-            elif (origin := origin_of(x)) and all(map(self._is_known, origin.inputs)):
+            elif (origin := origin_of(x)) is not None and all(map(self._is_known, origin.inputs)):
                 self._read[x] = self.definition(origin)
             elif not x.shape and not x.requires_grad and x.dtype != bool:
                 self._read[x] = constant(value)
@@ -113,7 +113,7 @@ class Reader:
         self,
         output: Tensor,
         source: Tensor,
-        seed: str | None = None,
+        seed: str | Formula | None = None,
         through: Sequence[Tensor] | None = None,
     ) -> Formula:
         """Backpropagation on symbols, along the paths `through` some nodes, or along all."""
@@ -122,7 +122,7 @@ class Reader:
         for tensor in nodes:
             if not wanted.isdisjoint(tensor.inputs):
                 wanted.add(tensor)
-        first = ones(output.shape) if seed is None else symbol(seed, output.shape)
+        first = symbol(seed, output.shape) if isinstance(seed, str) else seed or ones(output.shape)
         deltas: dict[Tensor, Any] = {output: _Symbolic(first, self)}
         for tensor in reversed(nodes):
             if tensor.op is None or tensor is source or tensor not in deltas:

@@ -175,7 +175,7 @@ class Code:
 
     def test(self, f: Formula, negated: bool) -> Piece:
         a, b = f.args
-        swapped = a.op == "number"  # z < 0 is recorded as 0 > z
+        swapped = a.op == "number" and b.op != "number"  # z < 0 is recorded as 0 > z
         a, b = (b, a) if swapped else (a, b)
         sign = self.sign(_TESTS[f.op][2 * negated + swapped])
         return f"{self.write(a, SUM)} {sign} {self.write(b, SUM)}", TEST
@@ -268,8 +268,8 @@ class Latex(Code):
     """TeX, with ⊙ for a product entry by entry, and nothing between a product of matrices."""
 
     signs: ClassVar[dict[str, str]] = {
-        **{">=": r"\ge", "<=": r"\le", "!=": r"\ne", "==": "=", "~": r"\lnot "},
-        **{"*": r"\odot", "@": r"\,", "&": r"\land", "|": r"\lor"},
+        ">=": r"\ge", "<=": r"\le", "!=": r"\ne", "==": "=", "~": r"\lnot ",
+        "*": r"\odot", "@": r"\,", "&": r"\land", "|": r"\lor",
     }
 
     def bracket(self, words: str) -> str:

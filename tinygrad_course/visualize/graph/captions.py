@@ -9,7 +9,7 @@ import numpy as np
 
 from tinygrad_course.autodiff import Tensor
 from tinygrad_course.autodiff.backpropagation import propagate
-from tinygrad_course.course.formulas import Formula, Reader, TooLong, symbol
+from tinygrad_course.course.formulas import Formula, Reader, TooLong, entry, symbol
 from tinygrad_course.course.formulas.expression import apply
 from tinygrad_course.course.numbers import factor, number
 from tinygrad_course.visualize.graph.cards import Card, Graph, op_name
@@ -27,7 +27,7 @@ _LONGEST = {
 class Caption(NamedTuple):
     heading: str
     rule: str = ""
-    arithmetic: str = ""  # the rule with the numbers put in, where they are single numbers
+    arithmetic: str = ""  # the rule with the numbers put in: for an array, at its largest entry
 
 
 class Captions:
@@ -98,10 +98,10 @@ class Captions:
         f = self._definition(card)
         step = card.scope.label if card.scope else None
         kind = str(card.scope.owner.name) if card.scope and step in ("loss", "layer") else ""
+        arithmetic = _worked(f, card.value)
         if f is None or len(f.text) > _LONGEST.get(step, 0):
-            return Caption(f"{name} = {self._as_a_call(card)}", kind if step == "loss" else "")
-        all_numbers = all(given.size == 1 for given in card.inputs)
-        return Caption(f"{name} = {f.text}", kind, f.worked if all_numbers else "")
+            return Caption(f"{name} = {self._as_a_call(card)}", kind * (step == "loss"), arithmetic)
+        return Caption(f"{name} = {f.text}", kind, arithmetic)
 
     def share(self, user: Card, x: Tensor, seed: Any = None) -> Any:
         """What a card hands back to one of its inputs, or None if no delta goes that way."""
@@ -128,27 +128,38 @@ class Captions:
         return Caption(heading, f"= {_added(terms)}", arithmetic)
 
     def _term(self, user: Card, x: Tensor) -> tuple[str, str]:
-        """One term of the chain rule, in symbols and, if it has only single numbers, in those."""
+        """One term of the chain rule, in symbols and in numbers."""
         result = user.operations[-1]
         delta, scalars = self.names.delta(result), not x.shape and not result.shape
-        seed = None if scalars or result is self.graph.result else delta
+        seed = symbol(delta, result.shape, self.deltas[result])
+        first = None if scalars or result is self.graph.result else seed
         f = None
         if self._definition(user) is not None:
-            f = _written(lambda: self.reader.derivative(result, x, seed, user.operations))
+            f = _written(lambda: self.reader.derivative(result, x, first, user.operations))
         if f is not None and len(f.text) > 90:
             f = None
         if not scalars:
-            return f.text if f else f"{delta} taken back through {_function_name(user)}", ""
+            words = f.text if f else f"{delta} taken back through {_function_name(user)}"
+            return words, _worked(f, self.deltas[x])
         slope = f or symbol(f"∂{self.names.of[result]}/∂{self.names.of[x]}")
-        product = apply("multiply", symbol(delta), slope)
+        product = apply("multiply", seed, slope)
         local = self.share(user, x, result.dtype.type(1))
         return product.text, f"{number(self.deltas[result])} × {factor(local)}"
+
+
+def largest_entry(value: Any) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(np.argmax(np.abs(value)), np.shape(value))))
+
+
+def _worked(f: Formula | None, value: Any) -> str:
+    numbers = entry(f, largest_entry(value)) if f and np.size(value) else None
+    return numbers.worked if numbers and len(numbers.worked) <= 160 else ""
 
 
 def _written(write: Callable[[], Formula]) -> Formula | None:
     try:
         return write()
-    except TooLong:
+    except (TooLong, RecursionError):  # a mask may have a long history of its own
         return None
 
 

@@ -173,7 +173,7 @@ class Graph:
 
         weights = [x for x in _leaves([gap]) if x.requires_grad]
         wanted = _leaves(head + tail)
-        wanted += [x for x in weights[:6] if x not in wanted][: max(6 - len(wanted), 0)]
+        wanted = list(dict.fromkeys([*wanted, *weights]))[: max(len(wanted), 6)]
         if len(wanted) > most_leaves:
             wanted = wanted[: max(len(_leaves(head)), 6)]
         leaves = [self._leaf(x) for x in wanted]

@@ -12,7 +12,7 @@ from tinygrad_course.course.numbers import number
 from tinygrad_course.visualize import style
 from tinygrad_course.visualize.dot import Dot, edge_id
 from tinygrad_course.visualize.graph import faces
-from tinygrad_course.visualize.graph.captions import Caption, Captions
+from tinygrad_course.visualize.graph.captions import Caption, Captions, largest_entry
 from tinygrad_course.visualize.graph.cards import Card, Graph
 from tinygrad_course.visualize.graph.faces import Face
 from tinygrad_course.visualize.graph.layout import ARROWHEAD, Arrow, Half, Plan, Point
@@ -85,13 +85,16 @@ def _arrow(points: list[Point]) -> str:
     return _spline(points[:-3], points[-1])
 
 
-def _summary(value: Any) -> str:
-    if np.size(value) == 1:
-        return number(np.asarray(value).item())
-    if not faces.is_tabulated(value):
-        return f"an array of shape {value.shape}"
-    rows = [f"[{', '.join(number(x, 3) for x in row)}]" for row in np.atleast_2d(value)]
-    return f"[{', '.join(rows)}]" if value.ndim > 1 else rows[0]
+def _working(caption: Caption, value: Any) -> str:
+    """A step's arithmetic and its result. Of an array, one entry stands for the rest."""
+    if not np.size(value):
+        return "It has no entries."
+    index = largest_entry(value)
+    result = number(np.asarray(value)[index])
+    worked = (
+        f"{caption.arithmetic} = {result}" if caption.arithmetic not in ("", result) else result
+    )
+    return worked if np.size(value) == 1 else f"Entry {list(index)}: {worked}"
 
 
 class _Mirror:
@@ -131,7 +134,7 @@ class _Mirror:
             return Face(caption, lines, faces.LEFT_OUT)
         caption = self.captions.value(card, card.tensor)
         if card.operations:
-            worked = " = ".join(filter(None, [caption.arithmetic, _summary(card.value)]))
+            worked = _working(caption, card.value)
             self.steps.append(Step(card.id, "forward", caption.heading, worked, feeds))
         palette = faces.WEIGHT if card.is_weight else faces.VALUE
         return Face(caption._replace(arithmetic=""), card.value, palette, cells=self.cells)
@@ -150,13 +153,15 @@ class _Mirror:
                 _delta_id(card),
                 "backward",
                 f"{caption.heading}{' ' if users else ': '}{caption.rule}",
-                " = ".join(filter(None, [caption.arithmetic, _summary(delta)])),
+                _working(caption, delta),
                 feeds,
                 np.ravel(delta).tolist() if asked else (),
                 () if users else [edge_id(card.id, _delta_id(card))],
             )
         )
         palette = faces.GRADIENT if card.is_weight else faces.DELTA
+        if card.tensor.shape or any(np.shape(user.value) for user in users):
+            caption = caption._replace(arithmetic="")  # too long for the card: the player has it
         return Face(caption, delta, palette, asked, self.cells)
 
     def _pen(self, arrow: Arrow) -> dict[str, object]:

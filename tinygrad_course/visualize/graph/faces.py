@@ -98,10 +98,10 @@ def _one_number(value: Any, arithmetic: str, palette: Palette, quiz: bool) -> Bl
     if width > 0.65 * LINE:
         return _stacked([working, answer])
     row = [
-        cell(text(f"{arithmetic} = ", palette.ink), align="right"),
+        cell(text(f"{arithmetic} =", palette.ink), align="right"),
         cell(text(number(value), colour, 17, bold=True), align="left"),
     ]
-    return Block(table([row], cellpadding=0), width, answer.height)
+    return Block(table([row], cellpadding=0, cellspacing=3), width + 6, answer.height + 2)
 
 
 def _array(value: Any, palette: Palette, quiz: bool, cells: tuple[int, int]) -> Block:

@@ -86,6 +86,7 @@ class Half:
         for whole_row in plan.rows:
             row = [slot for slot in whole_row if slot in self.size]
             y = max((skyline[slot.column] + self.size[slot] / 2 for slot in row), default=0)
+            y = max(y, min(self.y.values(), default=0))  # no nearer than the longest path
             for slot in row:
                 self.y[slot] = y
                 skyline[slot.column] = y + self.size[slot] / 2 + GAP
