@@ -92,6 +92,25 @@ def test_a_variable_used_on_a_symbolic_tensor_is_trained():
     assert Model(x, x * gain).trainable_weights[0] is gain
 
 
+@pytest.mark.parametrize("form", [list, np.array, tg.Tensor])
+def test_one_feature_may_be_flat(form):
+    model = Sequential([Input((1,)), Dense(2)])
+    assert_array_equal(model(form(X[:, 0])), model(X[:, :1]))
+
+
+def test_a_subclass_that_builds_its_own_graph_is_cloned_by_its_constructor():
+    class Chain(Sequential):
+        def __init__(self, units):
+            super().__init__([Input((3,)), Dense(units)])
+
+    class Wired(Model):
+        def __init__(self, units):
+            x = Input((3,))
+            super().__init__(x, Dense(units)(x))
+
+    assert [models.clone_model(kind(7)).output_shape for kind in (Chain, Wired)] == [(None, 7)] * 2
+
+
 def test_layers_come_deepest_first():
     a, b = Input((3,), name="a"), Input((3,), name="b")
     deep = Dense(2, name="b2")(Dense(2, name="b1")(b))
@@ -209,6 +228,10 @@ def unused_input():
         (lambda: Model(Input((3,)), Dense(1)(Input((3,), name="z"))), "'z'.*not among"),
         (unused_input, "does not depend on the input 'b'"),
         (lambda: two_towers()(X), "takes 2 input"),
+        (lambda: two_towers()(tg.Tensor(X)), "takes 2 input"),
+        (lambda: setattr(Subclass(), "layers", []), "another name"),
+        (lambda: Subclass().add_loss(tg.Tensor(1.0)), "inside a layer's call"),
+        (lambda: Sequential().comile, "Did you mean 'compile'"),
         (lambda: two_towers().get_layer("towr"), "Did you mean 'tower'"),
         (lambda: Model()(X), "needs a method call"),
     ],

@@ -50,7 +50,6 @@ def tanh(x: TensorLike) -> Tensor:
     return ad.tanh(x)
 
 
-@deferrable
 def relu(
     x: TensorLike,
     negative_slope: float = 0.0,

@@ -9,10 +9,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tinygrad_course.autodiff import abs, clip, exp, log, maximum, mean, minimum, sqrt, square, sum
 from tinygrad_course.keras.settings import snake_case
 from tinygrad_course.keras.unsupported import refusing_other_names
 
-__all__ = ["clear_session", "epsilon", "floatx", "set_floatx"]
+# Losses written for Keras 2 reach the arithmetic through this module, as K.mean(K.square(...)).
+__all__ = [
+    "abs",
+    "clear_session",
+    "clip",
+    "epsilon",
+    "exp",
+    "floatx",
+    "log",
+    "maximum",
+    "mean",
+    "minimum",
+    "set_floatx",
+    "sqrt",
+    "square",
+    "sum",
+]
 
 _floatx = "float32"
 _next_number: dict[str, int] = {}

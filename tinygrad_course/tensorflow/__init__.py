@@ -17,7 +17,7 @@ from tinygrad_course.autodiff import GradientTape, Tensor
 from tinygrad_course.keras import initializers, losses, metrics, optimizers
 from tinygrad_course.keras.layers import TensorShape
 from tinygrad_course.keras.unsupported import refusing_other_names
-from tinygrad_course.tensorflow import autograph, linalg, math, nn, random
+from tinygrad_course.tensorflow import autograph, config, linalg, math, nn, random
 from tinygrad_course.tensorflow.arrays import (
     argsort,
     boolean_mask,
@@ -147,6 +147,7 @@ __all__ = [
     "clip_by_norm",
     "clip_by_value",
     "concat",
+    "config",
     "constant",
     "constant_initializer",
     "convert_to_tensor",

@@ -89,6 +89,8 @@ class Dense(FloatLayer):
             z = inputs @ self.kernel
             if self.bias is not None:
                 z = z + self.bias
+        if self.activation is activations.linear:
+            return z
         with scope("activation", self):
             return self.activation(z)
 

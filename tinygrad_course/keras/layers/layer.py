@@ -79,6 +79,7 @@ class Layer(Weighted):
 
     _cast_kinds: ClassVar[str] = "f"  # which of NumPy's kinds of input become the layer's dtype
     _takes_one_input: ClassVar[bool] = False
+    _always_converts: ClassVar[bool] = False  # even a Tensor that has the layer's dtype
     _training_position: ClassVar[int | None] = None  # among the arguments of `call`, after inputs
 
     _recipe: functools.partial[Any]
@@ -126,12 +127,11 @@ class Layer(Weighted):
 
     def __call__(self, inputs: Any, *args: Any, training: bool | None = None, **kwargs: Any) -> Any:
         """Run the layer on arrays or Tensors; given symbolic tensors, add it to a model."""
-        if type(inputs) is not Tensor or inputs.dtype != self.dtype:
+        if type(inputs) is not Tensor or inputs.dtype != self.dtype or self._always_converts:
             inputs = self._convert(inputs)
         shape = inputs.shape if type(inputs) is Tensor else shapes_of(inputs)
-        if (type(inputs) is not Tensor or args or kwargs) and find(
-            Symbolic, (inputs, args, kwargs)
-        ):
+        plain = type(inputs) is Tensor and not args and not kwargs
+        if not plain and find(Symbolic, (inputs, args, kwargs)):
             if training is not None:
                 kwargs["training"] = training
             self._prepare(shape)
@@ -155,11 +155,11 @@ class Layer(Weighted):
             self._prepare(shape)
             with scope("layer", self):
                 outputs = self.call(inputs, *args, **kwargs)
+            if self.activity_regularizer is not None:
+                for output in find(Tensor, outputs):
+                    self.add_loss(penalty(self.activity_regularizer, output) / output.shape[0])
         finally:
             _training.reset(token)
-        if self.activity_regularizer is not None:
-            for output in find(Tensor, outputs):
-                self.add_loss(penalty(self.activity_regularizer, output) / output.shape[0])
         return outputs
 
     def _convert(self, inputs: Any) -> Any:
@@ -247,9 +247,10 @@ class Layer(Weighted):
 
     def add_loss(self, loss: Tensor) -> None:
         """From inside `call`, add a term to the loss of this batch."""
-        if isinstance(loss, Symbolic) or callable(loss):
+        if not self.built or _training.get() is _OUTSIDE_ANY_CALL or callable(loss):
             raise TypeError(
-                "Use add_loss inside a layer's call method, on a Tensor computed there."
+                "add_loss counts for one batch, so it takes a Tensor, inside a layer's call.\n"
+                "For a penalty on a weight, write add_weight(..., regularizer=...)."
             )
         loss = as_tensor(loss)
         self._call_losses.append(loss.sum() if loss.shape else loss)

@@ -99,8 +99,11 @@ class Graph:
 
         for call in self.calls:
             layer = call.layer if swap is None else swap(call.layer)
-            args = [replace(Symbolic, value_of, arg) for arg in call.args]
-            result = layer(*args, **(call.kwargs and replace(Symbolic, value_of, call.kwargs)))
+            if len(call.args) == 1 and type(x := call.args[0]) is Symbolic and not call.kwargs:
+                result = layer(values[x.call, x.index])  # the usual case, kept quick
+            else:
+                args, kwargs = replace(Symbolic, value_of, (call.args, call.kwargs))
+                result = layer(*args, **kwargs)
             for index, value in enumerate(find(Tensor, result) or find(Symbolic, result)):
                 values[call, index] = value
         return replace(Symbolic, value_of, self.output)

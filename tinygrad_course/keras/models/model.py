@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tinygrad_course.autodiff import reshape
+from tinygrad_course.autodiff import Tensor, reshape
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.keras.layers import InputLayer, Layer, Symbolic, TensorShape
 from tinygrad_course.keras.layers.arguments import fits
@@ -34,17 +34,21 @@ class Model(Trainer, Layer):
     (1, 3)
     """
 
+    _always_converts = True
+    _given_a_graph = False  # by the user, rather than by the constructor of a subclass
     graph: Graph | None = None  # None for a subclass, and for a Sequential that is not built
     _input_shapes: list[TensorShape] | None = None
     _input_dtypes: list[np.dtype[Any]] | None = None
 
-    def __init__(self, inputs: Any = None, outputs: Any = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # It may hold symbolic tensors, which pickle would follow down the whole chain of layers.
-        if find(Symbolic, inputs):
-            del self._recipe
+    def __init__(
+        self, inputs: Any = None, outputs: Any = None, name: str | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(name=name, **kwargs)
         if inputs is None and outputs is None:
             return
+        if find(Symbolic, (self._recipe.args, self._recipe.keywords)):
+            self._given_a_graph = True
+            del self._recipe  # or pickle would follow its tensors down the whole chain of layers
         for what, nest in (("inputs", inputs), ("outputs", outputs)):
             if not find(Symbolic, nest) or len(find(Symbolic, nest)) < _length(nest):
                 raise TypeError(
@@ -75,6 +79,8 @@ class Model(Trainer, Layer):
         if self.graph is None:
             return super()._convert(inputs)
         wanted = self.graph.inputs
+        if len(wanted) == 1 and isinstance(inputs, (Tensor, np.ndarray)):
+            return self._convert_one(inputs, wanted[0])
         if isinstance(inputs, Mapping):
             keyed = self.graph.input if isinstance(self.graph.input, dict) else None
             names = list(keyed or [tensor.name for tensor in wanted])
@@ -127,7 +133,14 @@ class Model(Trainer, Layer):
 
     @property
     def layers(self) -> list[Any]:
-        """The layers directly inside this model."""
+        """The layers directly inside this model. A Sequential leaves out its Input."""
+        return self._listed_layers()
+
+    @layers.setter
+    def layers(self, value: object) -> None:
+        raise AttributeError("Every model has its own `layers`. Use another name: self.stack = ...")
+
+    def _listed_layers(self) -> list[Any]:
         return list(dict.fromkeys(self._children()))
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Any:
@@ -177,13 +190,13 @@ class Model(Trainer, Layer):
     def summary(
         self,
         *,
-        print_fn: Callable[[str], object] = print,
+        print_fn: Callable[[str], object] | None = None,
         expand_nested: bool = False,
         show_trainable: bool = False,
     ) -> None:
         """Print a table of the layers, their output shapes and their numbers of parameters."""
         for line in summarize(self, expand_nested, show_trainable):
-            print_fn(line)
+            (print_fn or print)(line)
 
     def save(
         self, filepath: FilePath, overwrite: bool = True, include_optimizer: bool = True
@@ -206,7 +219,7 @@ class Model(Trainer, Layer):
         saving.load_weights(self, filepath, skip_mismatch)
 
     def get_config(self) -> dict[str, Any]:
-        if self.graph is None:
+        if self.graph is None or not self._given_a_graph:
             return super().get_config()
         return self._config_with() | {"inputs": self.graph.input, "outputs": self.graph.output}
 

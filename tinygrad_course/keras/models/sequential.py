@@ -24,17 +24,19 @@ class Sequential(Model):
     def __init__(
         self,
         layers: Iterable[Layer | Symbolic] | None = None,
-        *misplaced: Any,
         name: str | None = None,
+        *misplaced: Any,
         **kwargs: Any,
     ) -> None:
-        super().__init__(name=name, **kwargs)
         if misplaced or isinstance(layers, (Layer, Symbolic)):
             raise TypeError(
                 "Sequential takes its layers in one list, and any other setting by name:\n"
                 'Sequential([Dense(3), Dense(1)], name="my_model")'
             )
-        del self._recipe  # the layers are in `_chain`, and the list may have been a generator
+        super().__init__(name=name, **kwargs)
+        if type(self).__init__ is Sequential.__init__:
+            self._given_a_graph = True
+            del self._recipe  # the layers are in `_chain`, and their list may have been a generator
         self._chain: list[Layer] = []
         self._by_name: dict[str, Layer] = {}
         for layer in layers or ():
@@ -49,14 +51,14 @@ class Sequential(Model):
         if isinstance(layer, InputLayer):
             if self._chain or self.graph:
                 raise ValueError("An Input must come first in a Sequential, and there is only one.")
-            self._connect(layer.output)
+            self._connect(layer.output, [])
             return
         if self._by_name.get(layer.name, layer) is not layer:
             raise duplicate_name(layer.name)
         if self.graph is not None:
-            self._extend(self.graph, layer)
+            self._extend(self.graph, [layer])
         elif not self._chain and (start := _declared_input(layer)) is not None:
-            self._connect(start, layer)
+            self._connect(start, [layer])
         self._chain.append(layer)
         self._by_name[layer.name] = layer
         if not self.trainable:
@@ -79,33 +81,30 @@ class Sequential(Model):
         if len(input_shape) < 2:  # the first layer says whether it can do without features
             self._chain[0].build(input_shape)
         start = Input(input_shape[1:], dtype=self._chain[0].dtype)
-        self._connect(start, *self._chain)
+        self._connect(start, self._chain)
 
-    def _connect(self, start: Symbolic, *layers: Layer) -> None:
-        graph = Graph(start, start)
+    def _connect(self, start: Symbolic, layers: list[Layer]) -> None:
+        self._extend(Graph(start, start), layers)
+
+    def _extend(self, graph: Graph, layers: list[Layer]) -> None:
         for layer in layers:
-            graph.append(self._output_of(layer, graph))
+            output = layer(graph.output)
+            if not isinstance(output, Symbolic):
+                raise ValueError(
+                    f"{layer} has several outputs, so it needs Model(inputs, outputs)."
+                )
+            graph.append(output)
         self._adopt(graph)
-
-    def _extend(self, graph: Graph, layer: Layer) -> None:
-        graph.append(self._output_of(layer, graph))
-        self._adopt(graph)
-
-    def _output_of(self, layer: Layer, graph: Graph) -> Symbolic:
-        output = layer(graph.output)
-        if not isinstance(output, Symbolic):
-            raise ValueError(f"{layer} has several outputs, so it needs Model(inputs, outputs).")
-        return output
 
     def _children(self) -> Sequence[Any]:
         return self._held(Layer)
 
-    @property
-    def layers(self) -> list[Any]:
-        """The layers in order, without the Input."""
+    def _listed_layers(self) -> list[Any]:
         return list(self._chain)
 
     def get_config(self) -> dict[str, Any]:
+        if not self._given_a_graph:
+            return super().get_config()
         start = [self.graph.input.call.layer] if self.graph else []
         return self._config_with() | {"layers": start + self._chain}
 
