@@ -40,7 +40,7 @@ def draw(subject: Any, x: Any = None, y: Any = None, **options: Any) -> Picture:
     if not isinstance(subject, Tensor):
         raise TypeError(
             f"draw takes a Tensor or a model, but was given a {type(subject).__name__}.\n"
-            "A number or an array has no graph. Compute it from tg.Tensor(..., requires_grad=True), "
+            "A number or an array has no graph. Compute it from a tg.Variable(...), "
             "and leave out .numpy() and .item()."
         )
     if x is not None or y is not None:

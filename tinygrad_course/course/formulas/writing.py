@@ -268,8 +268,15 @@ class Latex(Code):
     """TeX, with ⊙ for a product entry by entry, and nothing between a product of matrices."""
 
     signs: ClassVar[dict[str, str]] = {
-        ">=": r"\ge", "<=": r"\le", "!=": r"\ne", "==": "=", "~": r"\lnot ",
-        "*": r"\odot", "@": r"\,", "&": r"\land", "|": r"\lor",
+        ">=": r"\ge",
+        "<=": r"\le",
+        "!=": r"\ne",
+        "==": "=",
+        "~": r"\lnot ",
+        "*": r"\odot",
+        "@": r"\,",
+        "&": r"\land",
+        "|": r"\lor",
     }
 
     def bracket(self, words: str) -> str:

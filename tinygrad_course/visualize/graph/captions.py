@@ -19,7 +19,7 @@ MOST_OPERATIONS = 60  # no formula is written for more
 MOST_TERMS = 6
 # The longest formula worth reading for each kind of step. Any other, such as std, goes by its name.
 _LONGEST = {
-    **dict.fromkeys([None, "affine", "mean", "matmul", "index"], 70),
+    **dict.fromkeys(["", "affine", "mean", "matmul", "index"], 70),
     **dict.fromkeys(["activation", "layer", "penalty"], 40),
 }
 
@@ -96,7 +96,7 @@ class Captions:
         if not card.operations:
             return Caption(name)
         f = self._definition(card)
-        step = card.scope.label if card.scope else None
+        step = card.scope.label if card.scope else ""
         kind = str(card.scope.owner.name) if card.scope and step in ("loss", "layer") else ""
         arithmetic = _worked(f, card.value)
         if f is None or len(f.text) > _LONGEST.get(step, 0):

@@ -133,7 +133,8 @@ class Graph:
 
     def _card(self, results: Iterable[Tensor], ends: Collection[Tensor]) -> Card:
         """The operations that lead to some results from leaves and from other cards."""
-        operations, inputs = list(results), []
+        operations = list(results)
+        inputs: list[Tensor] = []
         seen = set(operations)
         for node in operations:
             for x in self._inputs[node]:

@@ -99,9 +99,10 @@ def _one_number(value: Any, arithmetic: str, palette: Palette, quiz: bool) -> Bl
         return _stacked([working, answer])
     row = [
         cell(text(f"{arithmetic} =", palette.ink), align="right"),
+        cell(width=round(2 + 0.05 * working.width)),  # browsers set text a little wider
         cell(text(number(value), colour, 17, bold=True), align="left"),
     ]
-    return Block(table([row], cellpadding=0, cellspacing=3), width + 6, answer.height + 2)
+    return Block(table([row], cellpadding=0), width + 8, answer.height)
 
 
 def _array(value: Any, palette: Palette, quiz: bool, cells: tuple[int, int]) -> Block:

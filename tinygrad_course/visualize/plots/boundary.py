@@ -48,7 +48,7 @@ def _classes(y: Any, examples: int, count: int) -> Any:
 
 
 def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The region that the model gives to each class, with the examples X, of two features, on top."""
+    """The region that the model gives to each class, under the examples X, of two features."""
     require_model(model)
     points, *others = read_inputs(model, X)
     if others or points.shape[1:] != (2,):
@@ -63,7 +63,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = No
 
     ax = axes_or_new(ax)
     for k in range(count):
-        # Where the lead over the best other class is zero, the border is smooth between grid points.
+        # The border is where the lead over the next best class is zero.
         lead = (scores[:, k] - np.delete(scores, k, axis=1).max(axis=1)).reshape(across.shape)
         if lead.max() > 0:
             ax.contourf(across, up, lead, [0, np.inf], colors=f"C{k}", alpha=0.16)
@@ -72,9 +72,10 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = No
         if labels is not None:
             marker = "os^Dv"[k % 5]  # so that the classes differ without colour too
             look: dict[str, Any] = {"color": f"C{k}", "edgecolors": "white", "linewidths": 0.5}
-            ax.scatter(*points[labels == k].T, s=26, marker=marker, label=f"y = {k}", **look)
+            x1, x2 = points[labels == k].T
+            ax.scatter(x1, x2, s=26, marker=marker, label=f"y = {k}", **look)
     if labels is None:
-        ax.scatter(*points.T, s=12, color=style.SLATE)
+        ax.scatter(points[:, 0], points[:, 1], s=12, color=style.SLATE)
     else:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     names = (vars(model).get("column_names") or [None])[0] or getattr(X, "columns", ["x₁", "x₂"])
