@@ -143,6 +143,25 @@ def test_forgetting_the_base_constructor_is_named():
         Forgetful()(np.ones((1, 2)))
 
 
+def test_a_layer_made_afresh_in_every_call_is_refused_but_one_that_is_kept_is_not():
+    class Lazy(Model):
+        dense = None
+
+        def call(self, x):
+            self.dense = self.dense or layers.Dense(1)
+            return layers.ReLU()(self.dense(x))
+
+    class Forgetful(Model):
+        def call(self, x):
+            return Sequential([layers.Dense(1)])(x)
+
+    assert Lazy()(np.ones((3, 2))).shape == (3, 1)
+    with pytest.raises(ValueError, match="new Sequential layer each time"):
+        Forgetful()(np.ones((3, 2)))
+    with pytest.raises(ValueError, match="new Dense layer each time"):
+        layers.Lambda(lambda x: layers.Dense(1)(x))(Input((2,)))
+
+
 def test_a_call_that_leaves_the_graph_is_refused():
     with pytest.raises(TypeError, match="not a Tensor"):
         layers.Lambda(lambda x: x.numpy())(Input((2,)))

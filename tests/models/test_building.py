@@ -111,6 +111,18 @@ def test_a_subclass_that_builds_its_own_graph_is_cloned_by_its_constructor():
     assert [models.clone_model(kind(7)).output_shape for kind in (Chain, Wired)] == [(None, 7)] * 2
 
 
+def test_a_direct_call_matches_a_tables_columns_by_name():
+    table = pytest.importorskip("pandas").DataFrame(X, columns=["a", "b", "c"])
+    scaler, model = layers.Normalization(), Sequential([Dense(1)])
+    scaler.adapt(table)
+    model.compile("sgd", "mse")
+    model.fit(table, X[:, 0] + 1, verbose=0)
+    for layer in (scaler, model):
+        assert_allclose(layer(table[["c", "a", "b"]]), layer(X), rtol=1e-5)
+        with pytest.raises(ValueError, match="lacks.*'b'"):
+            layer(table.rename(columns={"b": "z"}))
+
+
 def test_layers_come_deepest_first():
     a, b = Input((3,), name="a"), Input((3,), name="b")
     deep = Dense(2, name="b2")(Dense(2, name="b1")(b))
@@ -204,6 +216,23 @@ def test_summary_of_branches_and_of_an_unbuilt_model():
     assert "No weights yet" in lines[-1]
 
 
+def test_plot_model_saves_the_structure(tmp_path):
+    picture = tg.keras.utils.plot_model(two_towers(), to_file=tmp_path / "model.dot")
+    assert (tmp_path / "model.dot").read_text(encoding="utf-8") == picture.source
+    assert "Dot" in picture.source
+
+
+def test_freezing_counts_from_the_next_fit():
+    model = Sequential([Input((3,)), Dense(4), Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(X, X[:, 0], verbose=0)
+    model.layers[0].trainable = False
+    before = model.get_weights()
+    model.fit(X, X[:, 0], verbose=0)
+    moved = [(a != b).any() for a, b in zip(before, model.get_weights(), strict=True)]
+    assert moved == [False, False, True, True]
+
+
 def unused_input():
     a, b = Input((3,)), Input((3,), name="b")
     return Model([a, b], Dense(1)(a))
@@ -226,6 +255,7 @@ def unused_input():
         (lambda: Model([Dense(1)]), "Sequential"),
         (lambda: Model(Input((3,)), Dense(1)), "symbolic"),
         (lambda: Model(Input((3,)), Dense(1)(Input((3,), name="z"))), "'z'.*not among"),
+        (lambda: Input((4,)) + Input((5,)), r"'add.*\(None, 4\), \(None, 5\)"),
         (unused_input, "does not depend on the input 'b'"),
         (lambda: two_towers()(X), "takes 2 input"),
         (lambda: two_towers()(tg.Tensor(X)), "takes 2 input"),

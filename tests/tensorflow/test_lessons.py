@@ -79,6 +79,7 @@ def test_a_layer_written_with_loops_takes_a_layers_output(rng):
         for j in range(3):
             by_loop[i, j] = numpy_sigmoid(np.dot(W[:, j], rows[i]) + b[j])
         by_row[i] = numpy_sigmoid(np.dot(scaler(data[i : i + 1]), W[:, 0]) + b[0])  # shape (1,)
+    by_row[0] = tf.reshape(by_row[0], (1, 1))
     expected = numpy_sigmoid(rows.numpy() @ W + b)
     assert_allclose(by_loop, expected, rtol=1e-6)
     assert_allclose(by_row, expected[:, 0], rtol=1e-6)

@@ -14,6 +14,7 @@ from tinygrad_course.keras.unsupported import refusing_other_names
 
 if TYPE_CHECKING:
     from tinygrad_course.keras.models import Model
+    from tinygrad_course.visualize import Picture
 
 __all__ = ["clear_session", "plot_model", "set_random_seed", "to_categorical"]
 
@@ -61,15 +62,15 @@ def plot_model(
     *,
     show_layer_names: bool = True,
     show_layer_activations: bool = True,
-) -> Any:
+) -> Picture:
     """Draw the model's structure, save it as `to_file` unless that is None, and return it."""
-    import tinygrad_course
+    from tinygrad_course.visualize import draw
 
     if not (show_shapes and show_layer_names and show_layer_activations):
         raise ValueError(
             "plot_model always shows shapes, names and activations; none can be hidden."
         )
-    picture = tinygrad_course.draw(model)
+    picture = draw(model)
     if to_file is not None:
         picture.save(to_file)
     return picture

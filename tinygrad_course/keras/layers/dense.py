@@ -10,7 +10,7 @@ from tinygrad_course.keras import activations, initializers, regularizers
 from tinygrad_course.keras.activations import ActivationFunction
 from tinygrad_course.keras.initializers import InitializerFunction
 from tinygrad_course.keras.layers.activation import check_softmax_width
-from tinygrad_course.keras.layers.arguments import read_size, refuse_unsupported
+from tinygrad_course.keras.layers.arguments import ShapeLike, read_size, refuse_unsupported
 from tinygrad_course.keras.layers.layer import FloatLayer
 from tinygrad_course.keras.regularizers import RegularizerFunction
 
@@ -36,12 +36,16 @@ class Dense(FloatLayer):
         bias_initializer: str | InitializerFunction = "zeros",
         kernel_regularizer: str | RegularizerFunction | None = None,
         bias_regularizer: str | RegularizerFunction | None = None,
+        *,
+        name: str | None = None,
+        input_dim: int | None = None,
+        input_shape: ShapeLike | None = None,
         **kwargs: Any,
     ) -> None:
         refuse_unsupported(
             self, kwargs, "kernel_constraint", "bias_constraint", "lora_rank", "quantization_config"
         )
-        super().__init__(**kwargs)
+        super().__init__(name=name, input_dim=input_dim, input_shape=input_shape, **kwargs)
         if use_bias not in (True, False):
             raise TypeError(
                 f"Dense's third argument is use_bias, True or False, but it is {use_bias!r}.\n"

@@ -30,6 +30,13 @@ def infer(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
         with no_grad(), np.errstate(all="ignore"):
             first, second = (_run_on_zeros(layer, args, kwargs, size) for size in (2, 3))
+    except ValueError as error:
+        if token.old_value is True:  # the outermost layer adds the note
+            raise
+        shapes = ", ".join(str(x.shape) for x in find(Symbolic, (args, kwargs)))
+        raise ValueError(
+            f"{error}\n(Found by trying {layer} on {shapes}, with 2 or 3 for None.)"
+        ) from error
     finally:
         inferring.reset(token)
         for weight, value in statistics:  # such as a count that the layer keeps

@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import weakref
-from collections.abc import Callable
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
@@ -16,50 +14,23 @@ from tinygrad_course.autodiff import Tensor, as_tensor, cast, scope
 from tinygrad_course.keras import regularizers
 from tinygrad_course.keras.component import suggest
 from tinygrad_course.keras.layers.arguments import ShapeLike, read_shape
-from tinygrad_course.keras.layers.inference import each_shape, infer, placeholders, shapes_of
+from tinygrad_course.keras.layers.building import (
+    OUTSIDE_ANY_CALL,
+    check_is_kept,
+    inside_a_call,
+    only_once,
+    training_flag,
+)
+from tinygrad_course.keras.layers.inference import infer, placeholders, shapes_of
 from tinygrad_course.keras.layers.nesting import find
-from tinygrad_course.keras.layers.symbolic import Call, Symbolic, TensorShape, first_call
+from tinygrad_course.keras.layers.symbolic import Call, Symbolic, first_call
 from tinygrad_course.keras.layers.weighted import Weighted, penalty
 from tinygrad_course.keras.regularizers import RegularizerFunction
 from tinygrad_course.keras.settings import reject_others
 
 L = TypeVar("L", bound="Layer")
 
-# The `training` flag of the call in progress, which the layers inside it inherit.
-_OUTSIDE_ANY_CALL: Any = object()
-_training: ContextVar[bool | None] = ContextVar("training", default=_OUTSIDE_ANY_CALL)
 _holding_losses: weakref.WeakSet[Layer] = weakref.WeakSet()
-
-
-def _only_once(build: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
-    """Wrap a `build` method so that it marks the layer as built, and never replaces weights."""
-
-    @functools.wraps(build)
-    def build_once(self: Layer, input_shape: Any) -> None:
-        if type(self).build is not build_once:  # reached through super().build
-            return build(self, input_shape)
-        shape = each_shape(TensorShape, input_shape)
-        if self.built:
-            return self.check_input(shape)
-        earlier = self._added_weights
-        try:
-            build(self, shape)
-            self.built = True
-            self.check_input(shape)
-            if _training.get() is _OUTSIDE_ANY_CALL and not all(s.built for s in self.sublayers()):
-                self.compute_output_shape(shape)  # only running `call` can build these
-        except BaseException:
-            self.built, self._added_weights = False, earlier
-            raise
-        self.build_shape = each_shape(_any_batch, shape)
-        if not self.trainable:
-            self.trainable = False  # reaches the sublayers made since the constructor
-
-    return build_once
-
-
-def _any_batch(shape: TensorShape) -> TensorShape:
-    return TensorShape((None, *shape[1:])) if len(shape) > 1 else shape
 
 
 class Layer(Weighted):
@@ -108,12 +79,13 @@ class Layer(Weighted):
         self.declared_shape = None if declared is None else read_shape(declared)
         self.build_shape: Any = None
         self._call_losses: list[Tensor] = []
+        self._made_in_a_call = inside_a_call()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         names = list(inspect.signature(cls.call).parameters)[2:]
         cls._training_position = names.index("training") if "training" in names else None
-        cls.build = _only_once(cls.build)  # type: ignore[assignment,method-assign]
+        cls.build = only_once(cls.build)  # type: ignore[assignment,method-assign]
 
     def build(self, input_shape: Any) -> None:
         """Make the weights for inputs of this shape. It runs once; later calls keep the weights."""
@@ -137,8 +109,8 @@ class Layer(Weighted):
             self._prepare(shape)
             return self._record((inputs, *args), kwargs)
 
-        inherited = _training.get()
-        if inherited is _OUTSIDE_ANY_CALL:
+        inherited = training_flag.get()
+        if inherited is OUTSIDE_ANY_CALL:
             inherited = None
             if _holding_losses:
                 self._forget_losses()
@@ -150,16 +122,19 @@ class Layer(Weighted):
             if position is not None and training is not None:
                 kwargs["training"] = training
 
-        token = _training.set(training)
+        token = training_flag.set(training)
         try:
+            was_built = self.built
             self._prepare(shape)
             with scope("layer", self):
                 outputs = self.call(inputs, *args, **kwargs)
+            if not was_built and self._made_in_a_call:
+                check_is_kept(self)
             if self.activity_regularizer is not None:
                 for output in find(Tensor, outputs):
                     self.add_loss(penalty(self.activity_regularizer, output) / output.shape[0])
         finally:
-            _training.reset(token)
+            training_flag.reset(token)
         return outputs
 
     def _convert(self, inputs: Any) -> Any:
@@ -204,11 +179,11 @@ class Layer(Weighted):
         if self.built:
             self.check_input(shape)
             return
-        token = _training.set(None)  # the call that follows will build the sublayers
+        token = training_flag.set(None)  # the call that follows will build the sublayers
         try:
             self.build(shape)
         finally:
-            _training.reset(token)
+            training_flag.reset(token)
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         specs = infer(self, args, kwargs)
@@ -247,7 +222,7 @@ class Layer(Weighted):
 
     def add_loss(self, loss: Tensor) -> None:
         """From inside `call`, add a term to the loss of this batch."""
-        if not self.built or _training.get() is _OUTSIDE_ANY_CALL or callable(loss):
+        if not self.built or not inside_a_call() or callable(loss):
             raise TypeError(
                 "add_loss counts for one batch, so it takes a Tensor, inside a layer's call.\n"
                 "For a penalty on a weight, write add_weight(..., regularizer=...)."

@@ -123,6 +123,13 @@ class Normalization(_PerFeature):
         self.set_weights([mean.squeeze(axes), variance, count])
         self.column_names = column_names(data)
 
+    def _convert(self, inputs: Any) -> Any:
+        if self.column_names is not None:
+            from tinygrad_course.keras.checks.tables import in_order
+
+            inputs = in_order(inputs, self.column_names, f"The input of {self}", training=False)
+        return super()._convert(inputs)
+
     def require_adapted(self) -> None:
         """Refuse to go on with a layer that would leave the data as it is."""
         if not self.adapted:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tinygrad_course.autodiff import Tensor, reshape
+from tinygrad_course.keras.checks import read_inputs
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.keras.layers import InputLayer, Layer, Symbolic, TensorShape
 from tinygrad_course.keras.layers.arguments import fits
@@ -76,6 +77,9 @@ class Model(Trainer, Layer):
         return f"Model {self.name!r}"
 
     def _convert(self, inputs: Any) -> Any:
+        if not isinstance(inputs, (Tensor, np.ndarray)) and _holds_tables(inputs):
+            arrays = read_inputs(self, inputs)  # which matches the columns by name
+            inputs = arrays if len(arrays) > 1 else arrays[0]
         if self.graph is None:
             return super()._convert(inputs)
         wanted = self.graph.inputs
@@ -116,7 +120,7 @@ class Model(Trainer, Layer):
                 fix = "Give it one row per example, with the features that it was built for."
                 if fits(found, wanted.shape[1:]):
                     fix = "Make one example into a batch of one: x[np.newaxis]"
-                elif fits(found[::-1], wanted.shape):
+                elif found[::-1][1:] == wanted.shape[1:]:
                     fix = "If each column is an example, transpose the data: X.T"
                 raise ValueError(
                     f"{self} takes inputs of shape {wanted.shape} at {wanted.name!r}, "
@@ -250,6 +254,11 @@ def duplicate_name(name: str) -> ValueError:
 
 def _fresh_input(tensor: Symbolic) -> Any:
     return InputLayer(batch_shape=tensor.shape, dtype=tensor.dtype, name=tensor.name).output
+
+
+def _holds_tables(inputs: Any) -> bool:
+    parts = inputs if isinstance(inputs, (list, tuple)) else [inputs]
+    return any(hasattr(part, "columns") for part in parts) and not find(Tensor, inputs)
 
 
 def _length(nest: Any) -> int:
