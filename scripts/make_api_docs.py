@@ -53,10 +53,8 @@ def call(name, function):
 
 def members(cls, described):
     """A line for each documented method and property, unless a base class has told of it."""
-    seen = set()
+    seen = {name for base in cls.__mro__[1:] if base in described for name in dir(base)}
     for base in filter(is_ours, cls.__mro__):
-        if base is not cls and base in described:
-            break
         for name, member in vars(base).items():
             is_property = isinstance(member, property | functools.cached_property)
             is_method = inspect.isfunction(member) or isinstance(member, classmethod)
@@ -71,7 +69,8 @@ def members(cls, described):
 def public(module):
     names = getattr(module, "__all__", None)
     if names is None:
-        names = [name for name, thing in vars(module).items() if is_ours(thing) and name[0] != "_"]
+        here = (name for name, thing in vars(module).items() if inspect.getmodule(thing) is module)
+        names = [name for name in here if not name.startswith("_")]
     things = {name: getattr(module, name) for name in sorted(names, key=str.lower)}
     return {
         name: thing

@@ -7,8 +7,8 @@ import pytest
 
 from tests.project.programs import CHECKOUT, run_python
 
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-PAGES += sorted(CHECKOUT.glob("visualize/*.md")) + sorted(CHECKOUT.glob("examples/*.md"))
+FOLDERS = [".", "benchmarks", "docs", "examples", "visualize"]
+PAGES = sorted(page for folder in FOLDERS for page in (CHECKOUT / folder).glob("*.md"))
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
