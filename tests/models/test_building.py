@@ -210,7 +210,8 @@ def test_summary(capsys):
 def test_summary_of_branches_and_of_an_unbuilt_model():
     lines = []
     two_towers().summary(print_fn=lines.append, expand_nested=True, show_trainable=True)
-    assert any(line.startswith("tower") and "a, b" in line for line in lines)
+    row = next(number for number, line in enumerate(lines) if line.startswith("tower"))
+    assert (lines[row].split()[-2:], lines[row + 1].split()) == (["a", "yes"], ["b"])
     assert any(line.startswith("  dropout") for line in lines)
     Sequential([Dense(1)]).summary(print_fn=lines.append)
     assert "No weights yet" in lines[-1]

@@ -22,7 +22,7 @@ def summarize(model: Model, expand_nested: bool, show_trainable: bool) -> list[s
     rows = [_COLUMNS, *_rows(model, expand_nested)]
     shown = [True, True, True, _branches(model), show_trainable]
     widths = [max(_width(row[column]) for row in rows) for column in range(len(_COLUMNS))]
-    header, *body = (_line(row, widths, shown) for row in rows)
+    header, *body = filter(None, (_line(row, widths, shown) for row in rows))
     rule = "-" * max(_width(line) for line in (header, *body))
     trainable = sum(weight.size for weight in model.trainable_weights)
     total = sum(weight.size for weight in model.weights)
@@ -46,13 +46,16 @@ def _rows(model: Any, expand_nested: bool, indent: str = "") -> Iterator[list[st
         shapes = [output.shape for call in uses for output in call.outputs]
         if not shapes and layer.build_shape is not None:
             shapes = [_output_shape(layer)]
+        sources = [source.name for call in uses for source in call.inputs]
         yield [
             f"{indent}{layer.name} ({type(layer).__name__})",
             ", ".join(dict.fromkeys(map(str, shapes))) or "?",
             f"{layer.count_params():,}" if layer.built else "?",
-            ", ".join(source.name for call in uses for source in call.inputs),
+            sources[0] if sources else "",
             ("yes" if layer.trainable else "no") if layer.weights else "",
         ]
+        for source in sources[1:]:  # a line each, or the table would wrap in a notebook
+            yield ["", "", "", source, ""]
         if expand_nested and hasattr(layer, "graph"):
             yield from _rows(layer, expand_nested, indent + "  ")
 
