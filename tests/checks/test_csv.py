@@ -36,7 +36,7 @@ def test_files_that_need_nothing(text):
 @pytest.mark.parametrize(
     ("text", "first_try", "column", "advice", "fix"),
     [
-        (CLEAN.replace(",", ";"), {}, "size;age;price", 'sep=";"', {"sep": ";"}),
+        (CLEAN.replace(",", ";"), {}, "size;age;price", r'sep=";"\)', {"sep": ";"}),
         (CLEAN.replace(",", "\t"), {}, r"size\\tage", r'sep="\\t"', {"sep": "\t"}),
         (GERMAN, {}, "size;age;price", 'decimal=","', {"sep": ";", "decimal": ","}),
         (GERMAN, {"sep": ";"}, "size", 'decimal=","', {"sep": ";", "decimal": ","}),
@@ -49,6 +49,7 @@ def test_files_that_need_nothing(text):
             "index_col=False",
             {"index_col": False},
         ),
+        (CLEAN.replace("\n", "\nm2,years,$\n", 1), {}, "size", r"=\[1\]", {"skiprows": [1]}),
         (CLEAN, {"header": None}, "0", "header", {}),
         (CLEAN + ",,\n", {}, "size", 'how="all"', {"tidy": lambda df: df.dropna(how="all")}),
         (CLEAN + "1,,2\n", {}, "age", r"df.dropna\(\)", {"tidy": pd.DataFrame.dropna}),

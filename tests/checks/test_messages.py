@@ -24,6 +24,7 @@ from tests.checks.models import (
 from tinygrad_course.keras import callbacks, layers, losses, metrics, optimizers
 
 PAGE = Path(__file__).parents[2] / "docs" / "messages.md"
+STRAY = tg.Variable(2.0, dtype="float32")
 
 
 def trained_on(frame):
@@ -121,6 +122,9 @@ ERRORS = {
     "X is empty": lambda: fit(network(), X[:0], PRICES[:0]),
     "X is the single number 3": lambda: predict(3),
     "X has shape (3, 40), but the model takes (examples, 3)": lambda: predict(X.T),
+    "Input takes the shape of one example": lambda: tg.Sequential(
+        [tg.Input(X.shape), tg.Dense(1)]
+    ).predict(X),
     "could be 3 examples of one feature or one example of 3 features": lambda: network(
         features=None
     ).predict(X[0]),
@@ -268,6 +272,7 @@ ERRORS = {
     "given the model's output as y_true": lambda: losses.BinaryCrossentropy()(
         network(1, "sigmoid")(X), BINARY
     ),
+    "matmul cannot be applied to": lambda: tg.Tensor(X, name="X") @ tg.Tensor(X, name="W"),
     "No variable has a gradient": lambda: optimizers.SGD().apply_gradients(
         [(None, tg.Variable(1.0))]
     ),
@@ -306,6 +311,7 @@ WARNINGS = {
     "The rows are sorted by class": lambda: fit(
         network(4, "softmax", SPARSE), y=np.sort(CLASSES), validation_split=0.25
     ),
+    "that none of its layers owns": lambda: fit(network(last=[layers.Lambda(lambda a: a * STRAY)])),
     "have the same weights": lambda: fit(
         compiled(tg.Dense(4, "sigmoid", kernel_initializer="zeros"), tg.Dense(1))
     ),

@@ -159,7 +159,9 @@ def test_an_activation_with_from_logits_trains_on_the_logits(activation, kind, u
         assert history.history[name] == pytest.approx(values, rel=1e-5)
 
 
-@pytest.mark.parametrize("y", [np.sort(BINARY), np.sort(BINARY)[::-1], np.eye(4)[np.sort(CLASSES)]])
+@pytest.mark.parametrize(
+    "y", [np.sort(BINARY), np.sort(BINARY)[::-1], np.arange(40) > 37, np.eye(4)[np.sort(CLASSES)]]
+)
 def test_sorted_rows_are_split_as_keras_splits_them(y):
     model = network(4, "softmax", CCE) if y.ndim > 1 else network(1, "sigmoid", BCE)
     with pytest.warns(UserWarning, match="sorted by class"):
@@ -210,6 +212,12 @@ def test_divergence_leaves_a_model_that_can_go_on(back_end):
     model.set_weights([np.zeros((3, 1)), np.zeros(1)])
     model.optimizer.learning_rate = 0.1
     assert fit(model, epochs=40).history["loss"][-1] < 1
+
+
+def test_divergence_in_a_users_function_says_so(back_end):
+    for model in (network(1, lambda z: tg.log(z), **back_end), network(loss=lambda y, a: a**0.5)):
+        with pytest.raises(FloatingPointError, match="Your own loss or layer"):
+            fit(model)
 
 
 def test_one_seed_gives_one_run(back_end):

@@ -91,7 +91,7 @@ def test_a_schedule_follows_the_step_count(schedule, rates):
 
 
 def test_the_learning_rate_by_each_of_its_names():
-    optimizer = Adam(lr=0.5)
+    optimizer = optimizers.legacy.Adam(lr=0.5)
     variable = optimizer.learning_rate
     assert variable.numpy() == 0.5
     optimizer.lr = 0.25

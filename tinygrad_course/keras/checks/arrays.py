@@ -25,10 +25,11 @@ def read_array(data: Any, what: str, dtype: np.dtype[Any] | None = None) -> NDAr
     """
     original = data if type(data) is np.ndarray else _as_array(data, what)
     array = original
-    if array.dtype != dtype or not array.flags.aligned:
+    if dtype is None or array.dtype != dtype or not array.flags.aligned:
+        places = cells.Places(what, data)
         if array.dtype.kind not in "biuf":
-            original = _as_numbers(array, cells.Places(what, data))
-        array = _convert(original, dtype, cells.Places(what, data))
+            original = _as_numbers(array, places)
+        array = _convert(original, dtype, places)
     if array.dtype.kind == "f" and (index := first_non_finite(array)) is not None:
         raise cells.non_finite_error(original, index, cells.Places(what, data), array.dtype)
     return array
@@ -128,7 +129,7 @@ def _convert(
 ) -> NDArray[Any]:
     if dtype is None:
         return array
-    check_memory(f"{places.what}, as {dtype},", array.size * dtype.itemsize)
+    check_memory(f"A copy of {places.what} in the model's dtype", array.size * dtype.itemsize)
     with np.errstate(all="ignore"):  # an overflow is found afterwards, with its row and column
         converted = array.astype(dtype)
     if dtype.kind != "f" and (changed := converted != array).any():

@@ -166,7 +166,10 @@ def _why_text(array: NDArray[Any], index: tuple[int, ...], what: str) -> str:
             "df[column].str.replace(...), then convert with .astype(float)."
         )
     if among_numbers and array.ndim == 2 and not _has_numbers(array[0]):
-        return "It looks like a header, read as data. Skip the lines above the numbers: skiprows=1."
+        return (
+            "The first row looks like a header, read as data. Skip it with skiprows=1, or with "
+            "read_csv(path, skiprows=[1]) if it is a row of units under the names."
+        )
     if among_numbers:
         return (
             "The rest of the column holds numbers. If this marks a missing value, use "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tinygrad_course.autodiff import Tensor, history, recording
+from tinygrad_course.autodiff import Tensor, Variable, history, recording
 from tinygrad_course.keras import losses
 from tinygrad_course.keras.checks import inputs as input_checks
 from tinygrad_course.keras.checks import tables
@@ -84,6 +84,7 @@ def read_examples(
 
     if remember:
         _check_answers_are_hidden(given, y)
+        _check_variables_are_owned(model, output)
         input_checks.remember_columns(model, given)
         names = tables.column_names(y)
         if names and len(names) > 1 and vars(model).get("target_names") is None:
@@ -151,3 +152,17 @@ def _check_answers_are_hidden(given: dict[str, Any], y: Any) -> None:
                 f"{what} still has the column {label!r}, which is y: the model will copy the "
                 f"answer and learn nothing else.\nUse {what}.drop(columns=[{label!r}])."
             )
+
+
+def _check_variables_are_owned(model: Any, output: Tensor) -> None:
+    """Warn of a trainable Variable that the output depends on, and that fit would not find."""
+    owned = set(model.weights)
+    for node in history(output):
+        if isinstance(node, Variable) and node.trainable and node not in owned:
+            warn(
+                f"The model uses a trainable Variable ({node.name or 'unnamed'}, of shape "
+                f"{node.shape}) that none of its layers owns, so fit will not change it.\n"
+                "Keep it, or its layer, as an attribute of a Layer. If it should stay fixed, set "
+                "trainable = False."
+            )
+            return

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor
 from tinygrad_course.keras.checks import tables
-from tinygrad_course.keras.checks.arrays import first_non_finite, read_array
+from tinygrad_course.keras.checks.arrays import read_array
 from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.layers import Embedding, InputLayer, Normalization
 
@@ -29,8 +29,11 @@ def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]
     Arrays that are right already are not copied. With `remember`, the model keeps the names of a
     DataFrame's columns, and later DataFrames are matched to them.
     """
-    if type(x) is np.ndarray and _needs_nothing(model, x):
-        return [x]
+    if type(x) is np.ndarray and x.ndim > 1 and x.size:
+        # The short path, for an array shaped like the last: predicting one row takes microseconds.
+        edit, example, dtype = _accepted.get(model, (None, None, None))
+        if edit == Component.last_edit and example == x.shape[1:]:
+            return [read_array(x, "X", dtype)]
     given = named_inputs(model, x)
     inputs = to_arrays(model, given, training=remember)
     if model.input_shapes is None:
@@ -39,17 +42,6 @@ def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]
     if remember:
         remember_columns(model, given)
     return inputs
-
-
-def _needs_nothing(model: Any, x: NDArray[Any]) -> bool:
-    """The short path, for an array like the last one: predicting one row takes microseconds."""
-    return (
-        _accepted.get(model) == (Component.last_edit, x.shape[1:], x.dtype)
-        and x.ndim > 1
-        and x.size > 0
-        and x.flags.aligned
-        and first_non_finite(x) is None
-    )
 
 
 def check_layers(model: Any, inputs: list[NDArray[Any]]) -> None:
@@ -207,7 +199,10 @@ def _reshaping(shape: tuple[int, ...], wanted: Shape, what: str, source: Any) ->
     if _fits((1, *shape), wanted):
         if tables.is_pandas(source):
             return "To pass one row of a table, keep it a table: df.iloc[[i]]"
-        return f"For a single example, add the first axis: np.array([{what}])"
+        single = f"For a single example, add the first axis: np.array([{what}])"
+        if len(shape) == 1:
+            return single
+        return f"Input takes the shape of one example: Input({what}.shape[1:]). {single}"
     if len(shape) == 2 and _fits(shape[::-1], wanted):
         return f"It seems to hold one example in each column. Transpose it: {what} = {what}.T"
     if None not in wanted[1:] and np.prod(shape[1:]) == np.prod(np.array(wanted[1:])):

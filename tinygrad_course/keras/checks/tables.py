@@ -60,10 +60,12 @@ def misread_file(table: Any) -> str | None:
     names = labels_of(table) or []
     if any(name.startswith("sep=") for name in names):
         return "The file's first line names its separator. Use read_csv(path, skiprows=1, sep=...)."
-    for separator, fix in ((";", '";", decimal=","'), ("\t", '"\\t"'), ("|", '"|"')):
-        if any(separator in name for name in names) and len(names) == 1:
-            decimal = " (without decimal= if its numbers have points)" if separator == ";" else ""
-            return f"The columns are separated by {separator!r}: read_csv(path, sep={fix}){decimal}"
+    for separator, written in ((";", ";"), ("\t", "\\t"), ("|", "|")):
+        if len(names) == 1 and separator in names[0]:
+            # Decimal commas split each line, and pandas puts the spare pieces in the index.
+            commas = len(table) and separator in str(table.index[0])
+            options = f'sep="{written}"' + (', decimal=","' if commas else "")
+            return f"The columns are separated by {separator!r}. Use read_csv(path, {options})."
     unnamed = sum(name.startswith("Unnamed: ") for name in names)
     shifted = bool(names) and table.index.nlevels > 1 and not any(table.index.names)
     if shifted or (unnamed and unnamed >= len(names) - 1):

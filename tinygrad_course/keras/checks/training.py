@@ -11,7 +11,6 @@ from tinygrad_course.keras.checks.examples import Examples
 from tinygrad_course.keras.component import warn
 from tinygrad_course.keras.layers import BatchNormalization, Dense, Dropout, Normalization
 from tinygrad_course.keras.losses.cross_entropy import Crossentropy
-from tinygrad_course.keras.losses.regression import RegressionLoss
 from tinygrad_course.keras.optimizers.base import check_learning_rate
 
 
@@ -85,8 +84,10 @@ def divergence_error(model: Any, epoch: int, examples: Examples) -> FloatingPoin
         causes.append(
             f"y is large: it reaches {_size(examples.targets):g}. Divide it by its spread."
         )
-    if not isinstance(model.loss_function, (Crossentropy, RegressionLoss)):
-        causes.insert(0, "Your own loss may take the log or root of 0 or less, or divide by 0.")
+    parts = [model.loss_function, *model.sublayers()]
+    parts += [vars(part).get(name) for part in parts for name in ("fn", "activation", "function")]
+    if not all(part is None or _is_ours(part) for part in parts):
+        causes.insert(0, "Your own loss or layer may divide by 0, or take a log or root of x <= 0.")
     return FloatingPointError(
         f"{start} The model keeps its last finite weights. Likely causes:\n- " + "\n- ".join(causes)
     )
@@ -94,3 +95,7 @@ def divergence_error(model: Any, epoch: int, examples: Examples) -> FloatingPoin
 
 def _size(array: Any) -> float:
     return max(float(array.max()), -float(array.min()))
+
+
+def _is_ours(part: Any) -> bool:
+    return str(getattr(part, "__module__", "")).startswith("tinygrad_course.")

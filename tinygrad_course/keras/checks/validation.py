@@ -38,11 +38,11 @@ def _warn_if_sorted(examples: Examples, cut: int) -> None:
         return
     # In shuffled rows, neighbours differ about as often as two rows drawn at random do.
     changes = np.count_nonzero(classes[1:] != classes[:-1])
-    if changes > len(classes) / 4:
+    if changes > len(classes) / 2:
         return
     kinds, numbers, counts = np.unique(classes, return_inverse=True, return_counts=True)
     by_chance = len(classes) * (1 - np.sum((counts / len(classes)) ** 2))
-    grouped = changes == len(kinds) - 1 and by_chance >= 5
+    grouped = changes == len(kinds) - 1 and _chance_of_grouping(counts.tolist()) < 0.01
     if not (grouped or changes < by_chance / 4 - 2):
         return
     kept = np.bincount(numbers[cut:], minlength=len(kinds))
@@ -54,3 +54,13 @@ def _warn_if_sorted(examples: Examples, cut: int) -> None:
             f"{found(classes[:cut])}.\nShuffle first: order = np.random.permutation(len(y)); "
             "X, y = X[order], y[order]"
         )
+
+
+def _chance_of_grouping(counts: list[int]) -> float:
+    """The chance that a shuffle leaves each class in one piece.
+
+    >>> round(_chance_of_grouping([2, 2]), 3)  # AABB and BBAA, of 6 orders
+    0.333
+    """
+    ways = sum(math.lgamma(count + 1) for count in [len(counts), *counts])
+    return math.exp(ways - math.lgamma(sum(counts) + 1))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from tinygrad_course.keras.component import lookup
-from tinygrad_course.keras.optimizers import schedules
+from tinygrad_course.keras.optimizers import legacy, schedules
 from tinygrad_course.keras.optimizers.base import Optimizer
 from tinygrad_course.keras.optimizers.rules import SGD, Adam, AdamW, RMSprop
 from tinygrad_course.keras.settings import refuse_class
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "get", "schedules"]
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "get", "legacy", "schedules"]
 
 _BY_NAME: dict[str, type[Optimizer]] = {
     "sgd": SGD,
