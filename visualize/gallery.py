@@ -46,7 +46,7 @@ def neurons():
         [tg.Input((2,)), tg.Dense(3, "relu"), tg.Dense(2, "relu"), tg.Dense(1, "sigmoid")]
     )
     W2, b2 = [[0.9, 0.5], [-0.4, 0.7], [-0.3, 0.8]], [-0.2, 0.2]
-    model.set_weights([W1, b1, W2, b2, [[1.5], [-1.0]], [-0.1]])
+    model.set_weights([W1, [-0.1, 0.2, -0.4], W2, b2, [[1.5], [-1.0]], [-0.1]])
     model.compile(loss="binary_crossentropy")
     x, y = [[1.0, 2.0]], [1]
     yield "neurons", tg.draw(model, x, y)

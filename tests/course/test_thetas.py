@@ -1,5 +1,6 @@
 """The Octave exercises, to the digits that the course prints."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +27,15 @@ def accuracy(thetas, X, y):
     return np.mean(from_thetas(thetas).predict(X).argmax(axis=1) + 1 == y)
 
 
-def minimize(f, start, iterations):
+def minimize(f, start, iterations, method="L-BFGS-B"):
     optimize = pytest.importorskip("scipy.optimize")
     options = {"maxiter": iterations}
-    return optimize.minimize(f, start, jac=True, method="L-BFGS-B", options=options).x
+    return optimize.minimize(f, start, jac=True, method=method, options=options).x
 
 
 def small_problem(sizes=(3, 5, 3), m=5):
     rng = np.random.default_rng(0)
-    thetas = [rng.normal(size=(b, a + 1)) for a, b in zip(sizes, sizes[1:], strict=False)]
+    thetas = [rng.normal(size=(b, a + 1)) for a, b in pairwise(sizes)]
     return thetas, rng.normal(size=(m, sizes[0])), np.eye(sizes[-1])[np.arange(m) % sizes[-1]]
 
 
@@ -52,8 +53,8 @@ def test_cost_of_the_given_weights(exercise, lam, cost):
 def test_fifty_iterations(exercise):
     X, y, Y, _ = exercise
     start = np.random.default_rng(0).uniform(-0.12, 0.12, 10285)
-    found = minimize(cost_function(SIZES, X, Y, 1), start, 50)
-    assert 0.943 < accuracy(reroll(found, SIZES), X, y) < 0.99
+    found = minimize(cost_function(SIZES, X, Y, 1), start, 50, "CG")  # as the course's is
+    assert accuracy(reroll(found, SIZES), X, y) == pytest.approx(0.953, abs=0.01)
 
 
 def test_one_vs_all(exercise):

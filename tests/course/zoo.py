@@ -1,5 +1,7 @@
 """Small models of every kind, each with data and the options to explain it by."""
 
+import copy
+
 import numpy as np
 
 import tinygrad_course as tg
@@ -214,3 +216,28 @@ def octave():
         layer.kernel_regularizer = regularizers.L2(3 / (2 * 3))
     model.compile(loss=tg.course.one_vs_all_loss)
     return model, features(3, 2), np.eye(3)
+
+
+@case
+def own_layer():
+    class Logistic(layers.Layer):
+        def build(self, shape):
+            self.rate = self.add_weight(shape[-1:], "ones", name="growth rate")
+
+        def call(self, x):
+            x = tg.sigmoid(x)
+            for _ in range(12):  # written out as one formula, this doubles each time
+                x = x + 0.1 * self.rate * x * (1 - x)
+            return x
+
+    model = chain(2, [Dense(2), Logistic(), Dense(2, "silu")], "mse")
+    return model, features(3, 2), features(3, 2, 1)
+
+
+def true_gradients(model, x, y, sample_weight=None, training=False):
+    """J and its gradient by every weight but the statistics, by a tape on a copy of the model."""
+    model = copy.deepcopy(model)
+    with tg.GradientTape() as tape:
+        J = model.compute_loss(x, y, model(x, training=training), sample_weight)
+    found = tape.gradient(J, [weight for weight in model.weights if weight.trainable])
+    return float(J), [gradient.numpy() for gradient in found]

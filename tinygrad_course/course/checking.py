@@ -9,10 +9,11 @@ import numpy as np
 
 from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor, Variable
+from tinygrad_course.course.health import typical_size
 from tinygrad_course.course.notation import read_notation
 from tinygrad_course.course.numbers import number
 from tinygrad_course.course.recording import Backward
-from tinygrad_course.course.slips import Slip, slips
+from tinygrad_course.course.slips import TRANSPOSED, Slip, slips
 from tinygrad_course.course.stages import Array, replay
 from tinygrad_course.course.thetas import reroll
 from tinygrad_course.course.typesetting import printable
@@ -57,11 +58,10 @@ class BackpropReport:
 
     def _diagnosis(self) -> list[str]:
         lines = [f'The first wrong layer from the output is "{self.layer}".']
-        for verdict in self._wrong:
-            lines.append(f"{verdict.name} {verdict.detail}")
-            for place, slip in enumerate(verdict.slips):
-                start = "They also fit" if place else "Your numbers fit"
-                lines.append(f"  {start}: {slip.name}. {slip.advice}")
+        lines += [f"{verdict.name} {verdict.detail}" for verdict in self._wrong]
+        for slip in dict.fromkeys(slip for verdict in self._wrong for slip in verdict.slips):
+            names = " and ".join(verdict.name for verdict in self._wrong if slip in verdict.slips)
+            lines.append(f"Your numbers for {names} fit a slip: {slip.name}. {slip.advice}")
         if self.slip is None:
             lines.append("tg.explain(model, x, y) has every z, a and δ, to compare with yours.")
         if any(not v.ok and v.layer != self.layer for v in self.verdicts):
@@ -229,25 +229,30 @@ def _judge(
     def fits(candidate: Array, found: Array = yours) -> bool:
         if found.shape != candidate.shape:
             return False
-        larger = max(1, np.abs(candidate).max() / (np.abs(true).max() or np.inf))
-        return bool((np.abs(found - candidate) <= larger * allowed).all())
+        scale = np.abs(candidate).max() / np.abs(true).max() if true.any() else 1
+        return bool((np.abs(found - candidate) <= scale * allowed).all())
 
-    fitting = [slip for slip, candidate in slips(run, weight) if fits(candidate)]
+    if fits(true):
+        return Verdict(name, layer, True, _relative_difference(yours, true), [], "is right.")
+    # Zeros fit any slip that happens to block every unit, and so they show none.
+    fitting = [slip for slip, candidate in slips(run, weight) if yours.any() and fits(candidate)]
     if true.ndim == 2 and fits(true, yours.T):
-        advice = "dW has a row per input and a column per unit: A.T @ dZ, not dZ.T @ A."
-        fitting.insert(0, Slip("a transposed matrix", advice))
+        fitting.insert(0, TRANSPOSED)
     if yours.shape != true.shape:
         detail = f"has shape {yours.shape}, but it must have its weights' shape, {true.shape}."
         return Verdict(name, layer, False, np.nan, fitting, detail)
-    gaps = np.abs(yours.astype(float) - true)
-    size = np.linalg.norm(yours.astype(float)) + np.linalg.norm(true.astype(float))
-    difference = float(np.linalg.norm(gaps) / size) if gaps.any() else 0.0
-    if fits(true):
-        return Verdict(name, layer, True, difference, [], "is right.")
+    gaps = np.abs(yours - true)
     excess = np.nan_to_num(np.where(gaps <= allowed, 0, gaps), nan=np.inf)
     at = np.unravel_index(excess.argmax(), true.shape)
     detail = (
         f"differs most at {[int(i) for i in at]}: you have {number(yours[at], 6)}, "
         f"and it is {number(true[at], 6)}."
     )
-    return Verdict(name, layer, False, difference, fitting, detail)
+    difference = _relative_difference(yours, true)
+    return Verdict(name, layer, False, difference, list(dict.fromkeys(fitting)), detail)
+
+
+def _relative_difference(yours: Array, true: Array) -> float:
+    """The course's measure: the size of the difference, over the sum of the sizes."""
+    gap = typical_size(yours.astype(float) - true)
+    return gap / (typical_size(yours) + typical_size(true)) if gap else 0.0

@@ -3,29 +3,59 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tinygrad_course.autodiff import Tensor
-from tinygrad_course.course.formulas import Formula, Reader, symbol
-from tinygrad_course.course.formulas.algebra import simplified
+from tinygrad_course.course.formulas import Formula, Reader, TooLong, symbol
+from tinygrad_course.course.formulas.expression import node
 from tinygrad_course.course.notation import Notation
 from tinygrad_course.course.recording import Backward
 from tinygrad_course.course.stages import Piece, Stage
 from tinygrad_course.course.typesetting import Phrase, Symbol
+from tinygrad_course.keras.layers import Dropout
 from tinygrad_course.keras.losses import SparseCategoricalCrossentropy
+
+_LONGEST = 140  # characters of a formula that is shown
+
+
+class _Reader(Reader):
+    """Leaves out two details of how the losses are computed, which change no value."""
+
+    def definition(self, tensor: Tensor) -> Formula:
+        # log_softmax takes off the largest z only against overflow.
+        guarded = tensor.scope is not None and tensor.scope.label == "log_softmax"
+        if guarded and str(tensor.op) == "subtract" and str(tensor.inputs[1].op) != "logsumexp":
+            return self.of(tensor.inputs[0])
+        f = super().definition(tensor)
+        if f.op == "mean" and not f.shape and f.args[0].op == "mean":  # outputs, then examples
+            (entries,) = f.args[0].args
+            return node("mean", (entries,), (), axis=(*range(len(entries.shape)),), keepdims=False)
+        return f
 
 
 class Equations:
-    """Formulas in a teacher's names: X, Y, W1, b1, Z1, A1, and dZ1 for the delta of Z1."""
+    """Formulas in a teacher's names: X, Y, W1, b1, Z1, A1, and dZ1 for the delta of Z1.
 
-    def __init__(self, run: Backward, notation: Notation) -> None:
+    With `in_steps`, a long formula is split, and the values on the way are called T1, T2, …
+    """
+
+    def __init__(self, run: Backward, notation: Notation, in_steps: bool = False) -> None:
         self.run = run
+        self.pieces: dict[Stage, list[Piece]] = {}
         self.names: dict[Tensor, str] = {}
         self.symbols: dict[str, Symbol] = {}  # how each name is typeset
         for stage in run.stages:
             self._name_stage(stage, notation)
+            whole = [piece for piece in (stage.body, stage.g) if piece and piece.nodes]
+            self.pieces[stage] = [p for w in whole for p in w.in_steps()] if in_steps else whole
+        unnamed = [
+            p.result for ps in self.pieces.values() for p in ps if p.result not in self.names
+        ]
+        for place, value in enumerate(unnamed, start=1):
+            self._name(value, f"T{place}", Symbol("t").of(place))
         for weight in run.weights:
             self._name_weight(weight, "")
         self._name(run.y, "Y", Symbol("y"))
@@ -34,7 +64,7 @@ class Equations:
         self.one_hot = self._find_one_hot()
         if self.one_hot is not None:
             self._name(self.one_hot, "Y_hot", Symbol("y"))
-        self.reader = Reader(self.names, run.m)
+        self.reader = _Reader(self.names, run.m)
 
     def _name(self, tensor: Tensor, name: str, shown: Symbol, delta: Symbol | None = None) -> None:
         if tensor not in self.names:
@@ -52,11 +82,14 @@ class Equations:
         self._name(stage.z, z + tag, notation.z(stage), notation.delta(stage))
         self._name(stage.a, a + tag, notation.a(stage))
         if stage.dense:
-            self._name(stage.layer.kernel, f"W{stage.number}", notation.weights(stage))
+            self._name(stage.layer.kernel, f"W{stage.number}", notation.kernel(stage))
             if stage.layer.bias is not None:
                 self._name(stage.layer.bias, f"b{stage.number}", notation.bias(stage))
         for weight in self.run.weights_of(stage):
             self._name_weight(weight, tag)
+        if isinstance(stage.layer, Dropout):
+            for mask in (leaf for leaf in stage.body.leaves if leaf.dtype == bool):
+                self._name(mask, f"kept_{tag}", Symbol("kept"))
 
     def _name_weight(self, weight: Tensor, tag: str) -> None:
         stem = re.sub(r"\W|^\d", "_", weight.name or "weight", flags=re.ASCII)
@@ -66,7 +99,7 @@ class Equations:
         """Where a sparse cross-entropy turns class numbers into rows such as [0, 0, 1]."""
         if not isinstance(self.run.loss, SparseCategoricalCrossentropy):
             return None
-        return next((node for node in self.run.head.nodes if str(node.op) == "equal"), None)
+        return next((x for x in self.run.head.nodes if str(x.op) == "equal"), None)
 
     def value(self, tensor: Tensor) -> Formula:
         return self.reader.definition(tensor)
@@ -78,16 +111,21 @@ class Equations:
 
     def from_cost(self, leaf: Tensor) -> Formula:
         """The share of a leaf's delta that comes straight from each example's loss."""
-        head = self.run.head
-        share = self.reader.derivative(head.result, leaf, None, head.nodes)
-        m = symbol("m", (), self.run.m)
-        return simplified("multiply", share, m) if self.run.averaged else share
+        return self._own_loss_by(leaf, self.run.head.nodes)
+
+    def _own_loss_by(self, value: Tensor, through: list[Tensor]) -> Formula:
+        """Starting from m, not 1, undoes the mean over the examples."""
+        seed = symbol("m", (), self.run.m) if self.run.averaged else None
+        return self.reader.derivative(self.run.data_cost, value, seed, through)
 
     def shares(self, tensor: Tensor) -> list[Formula]:
         """The terms that add up to a delta: one for each use of the value."""
-        pieces = [stage.body for stage in self.run.stages if stage.body.nodes]
-        pieces += [s.g for s in self.run.stages if s.g and not self.run.bypasses(s)]
-        found = [self.through(piece, tensor) for piece in pieces if tensor in piece.leaves]
+        found = [
+            self.through(piece, tensor)
+            for stage, pieces in self.pieces.items()
+            for piece in pieces
+            if tensor in piece.leaves and not (piece.result is stage.a and self.run.bypasses(stage))
+        ]
         return found + ([self.from_cost(tensor)] if tensor in self.run.head.leaves else [])
 
     def slope(self, stage: Stage) -> Formula | None:
@@ -102,30 +140,36 @@ class Equations:
         nodes = (last.g.nodes if last.g else []) + head.nodes
         if not {last.z, last.a} & set(head.leaves):
             return None
-        delta = self.reader.derivative(head.result, last.z, None, nodes)
-        m = symbol("m", (), self.run.m)
-        return simplified("multiply", delta, m) if self.run.averaged else delta
+        return self._own_loss_by(last.z, nodes)
 
     def penalty_slope(self, weight: Tensor) -> list[Formula]:
         terms = [term for term in self.run.on_weights if weight in self.run.penalised(term)]
         return [self.reader.derivative(term, weight) for term in terms]
 
-    def typeset(self, formula: Formula | str, plain: bool = False) -> Phrase:
-        """A formula with symbols in place of names. `plain` leaves out their layers' numbers."""
+    def briefly(
+        self, derive: Callable[[], Formula | list[Formula] | None], plain: bool = False
+    ) -> Phrase:
+        """A formula or a sum of them, typeset; or nothing, if it is too long to be of any use."""
+        try:
+            found = derive()
+        except (TooLong, RecursionError):
+            return []
+        terms = found if isinstance(found, list) else [found] if found else []
+        words = " + ".join(f"(1 if {t.text}, else 0)" if t.is_mask else t.text for t in terms)
+        return self.typeset(words, plain) if len(words) <= _LONGEST else []
+
+    def typeset(self, words: str, plain: bool = False) -> Phrase:
+        """A formula with symbols in place of names. `plain` writes it for one unit, bare."""
         pieces: Phrase = []
-        for word in re.split(
-            r"(\w+)", formula if isinstance(formula, str) else formula.text, flags=re.ASCII
-        ):
+        for word in re.split(r"(\w+)", words, flags=re.ASCII):
             shown = self.symbols.get(word)
             if shown is not None:
                 pieces.append(shown.letter if plain else shown)
             elif word:
-                pieces.append(word)
+                pieces.append(word.replace(" * ", " · ") if plain else word)
         return pieces
 
     def given(self) -> dict[str, Any]:
-        """Copies of the data and the weights, by name."""
-        run = self.run
-        data = [*run.inputs, run.y, *([] if run.sample_weight is None else [run.sample_weight])]
-        arrays = {**{x: x._value for x in data}, **run.weights}
-        return {self.names[tensor]: np.array(value) for tensor, value in arrays.items()}
+        """Copies of the data, the weights and any Dropout masks, by name."""
+        leaves = [*self.run.inputs, self.run.y, *(x for x in self.names if x.op is None)]
+        return {self.names[x]: np.array(self.run.weights.get(x, x._value)) for x in leaves}

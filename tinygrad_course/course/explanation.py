@@ -75,7 +75,7 @@ class Explanation:
 
     @cached_property
     def _program(self) -> Program:
-        return Program(Equations(self._run, self._notation))
+        return Program(Equations(self._run, self._notation, in_steps=True))
 
     @property
     def code(self) -> str:

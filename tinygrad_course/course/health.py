@@ -47,16 +47,21 @@ def flat_share(run: Forward, stage: Stage) -> Flat | None:
 
 def flow_of_deltas(run: Backward, notation: Notation) -> str:
     """A sentence on what happens to δ between the last Dense layer and the first."""
-    if len(run.dense) < 2:
+    paths: dict[Stage, list[Stage]] = {}  # the way to each stage through the most Dense layers
+    for stage in run.stages:
+        before = max((paths[source] for source in stage.sources), key=len, default=[])
+        paths[stage] = [*before, stage] if stage.dense else before
+    path = paths[run.stages[-1]]
+    if len(path) < 2:
         return ""
-    sizes = [delta_size(run, stage) for stage in run.dense]
+    sizes = [delta_size(run, stage) for stage in path]
     first, last = sizes[0], sizes[-1]
     if not all(map(math.isfinite, sizes)):
         return "The deltas are not finite. Follow the pink to the first layer with NaN or ∞."
     if last == 0:
         return "The output's δ is zero, so there is nothing to pass back."
     if first == 0:
-        stage = next(s for s, size in zip(run.dense[::-1], sizes[::-1], strict=True) if size == 0)
+        stage = next(s for s, size in zip(path[::-1], sizes[::-1], strict=True) if size == 0)
         return f"No delta reaches {notation.heading(stage).split(' · ')[0].lower()}."
     ratio = first / last
     verdict = (
@@ -67,6 +72,4 @@ def flow_of_deltas(run: Backward, notation: Notation) -> str:
         else "The"
     )
     step = number(ratio ** (1 / (len(sizes) - 1)), 2)
-    return (
-        f"{verdict} first layer's δ is {number(ratio, 2)} times the last's, or × {step} per layer."
-    )
+    return f"{verdict} first layer's δ is {number(ratio, 2)} × the last's (× {step} per layer)."

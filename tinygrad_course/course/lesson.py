@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from tinygrad_course.autodiff import Tensor, Variable
-from tinygrad_course.course.formulas import Formula, TooLong
 from tinygrad_course.course.notation import Notation
 from tinygrad_course.course.recording import Backward
-from tinygrad_course.course.remarks import about_cost, about_mode, about_output
+from tinygrad_course.course.remarks import about_cost, about_mode, about_output, about_units
 from tinygrad_course.course.stages import Array, Stage
 from tinygrad_course.course.thetas import theta_of
 from tinygrad_course.course.typesetting import Phrase, Symbol, fits, joined, phrase
 from tinygrad_course.course.units import UnitDeltas
-
-_LONGEST_FORMULA = 160  # characters
 
 
 class Line(NamedTuple):
@@ -62,28 +60,19 @@ class Lesson:
         yield from self._gradients()
 
     def _heading(self, stage: Stage) -> Line:
-        named = "" if stage.name.lower() == stage.kind.lower() else f"  ({stage.name})"
+        named = f"  ({stage.name})" * bool(stage.name)
         return Line("heading", [self.notation.heading(stage) + named])
 
     def _shown(self, values: Any) -> Array:
         return self.notation.arranged(self.run.rows(values))
-
-    def _formula(self, derive: Callable[[], Formula | list[Formula] | None]) -> Phrase:
-        """A formula or a sum of them, typeset; nothing if it is too long to be of any use."""
-        try:
-            found = derive()
-        except TooLong:
-            return []
-        terms = found if isinstance(found, list) else [found] if found else []
-        words = " + ".join(term.text for term in terms)
-        return self.equations.typeset(words) if len(words) <= _LONGEST_FORMULA else []
 
     def _weights(self, stage: Stage) -> tuple[Array, Array | None]:
         return self.run.weights[stage.layer.kernel], self.run.weights.get(stage.layer.bias)
 
     def _with_bias_units(self, stage: Stage) -> Array:
         a = stage.sources[0].a.numpy()
-        return np.insert(a.reshape(-1, a.shape[-1]), 0, 1, axis=1).T
+        rows: Array = np.insert(a.reshape(-1, a.shape[-1]), 0, 1, axis=1)
+        return rows.T
 
     def _forward(self, stage: Stage) -> Iterator[Line]:
         z, a = self.notation.z(stage), self.notation.a(stage)
@@ -95,12 +84,12 @@ class Lesson:
         elif stage.dense:
             yield self._affine(stage)
         elif stage.body.nodes:
-            rule = self._formula(lambda: self.equations.value(stage.z))
+            rule = self.equations.briefly(lambda: self.equations.value(stage.z))
             yield _equation(z, rule, self._shown(stage.z))
         else:
             yield _equation(z, self.notation.a(stage.sources[0]))
         if stage.g is not None:
-            rule = self._formula(lambda: self.equations.value(stage.a))
+            rule = self.equations.briefly(lambda: self.equations.value(stage.a))
             yield _equation(a, rule, self._shown(stage.a))
         elif stage.dense:
             yield _equation(a, z)
@@ -128,10 +117,10 @@ class Lesson:
         yield _equation(Symbol("y"), self._shown(run.y if one_hot is None else one_hot) * 1.0)
         if run.sample_weight is not None:
             yield _equation("sample weights s", self._shown(run.sample_weight))
-        rule = self._formula(lambda: self.equations.value(run.data_cost))
+        rule = self.equations.briefly(lambda: self.equations.value(run.data_cost))
         yield _equation("loss" if run.on_weights else Symbol("J"), rule, float(run.data_cost))
         for term in run.on_weights:
-            rule = self._formula(lambda term=term: self.equations.value(term))  # type: ignore[misc]
+            rule = self.equations.briefly(partial(self.equations.value, term))
             yield _equation("penalty", rule, float(term))
         if run.on_weights:
             parts = [phrase("{}", float(term)) for term in (run.data_cost, *run.on_weights)]
@@ -149,9 +138,10 @@ class Lesson:
                 which = " of the first example" * (self.run.m > 1)
                 yield _remark("One unit{}, worked:", which)
                 yield Line("equation", self.units.backward(worked))
+                yield from (Line("remark", words) for words in about_units(self.run, stage))
 
     def _output(self, stage: Stage) -> Iterator[Line]:
-        rule = self._formula(lambda: self.units.output_rule)
+        rule = self.equations.briefly(lambda: self.units.output_rule)
         yield _equation(self.notation.delta(stage), rule, self._shown(self.run.delta(stage.z)))
         yield from (Line("remark", words) for words in about_output(self.run, self.equations))
 
@@ -169,11 +159,11 @@ class Lesson:
                 "Each output of {} depends on every z, so g′ is no one number.", stage.activation
             )
             yield _equation(
-                delta, self._formula(lambda: self.equations.through(g, stage.z)), deltas
+                delta, self.equations.briefly(lambda: self.equations.through(g, stage.z)), deltas
             )
             return
         slope = phrase("g′({})", n.z(stage))
-        rule = self._formula(lambda: self.equations.slope(stage))
+        rule = self.equations.briefly(lambda: self.equations.slope(stage))
         yield _equation(slope, rule, self._shown(slopes))
         yield _equation(delta, phrase("{} * {}", arriving, slope), deltas)
         if blocked := np.count_nonzero(slopes == 0):
@@ -184,7 +174,7 @@ class Lesson:
         """The rule for what comes back to a stage, and the same with the numbers put in."""
         user, n = stage.users[0], self.notation
         if len(stage.users) > 1 or not user.dense or stage.a in self.run.head.leaves:
-            return self._formula(lambda: self.equations.shares(stage.a)), None
+            return self.equations.briefly(lambda: self.equations.shares(stage.a)), None
         W, deltas = self._weights(user)[0], self._shown(self.run.delta(user.z))
         if self.thetas:
             rule = phrase("{} {}, without the bias row", n.weights(user).T, n.delta(user))
@@ -247,7 +237,7 @@ class Lesson:
             total = phrase("(1/m) ({})" if len(terms) > 1 else "(1/m) {}", total)
         if not any(weight in self.run.penalised(term) for term in self.run.on_weights):
             return total
-        penalty = self._formula(lambda: self.equations.penalty_slope(weight))
+        penalty = self.equations.briefly(lambda: self.equations.penalty_slope(weight))
         return phrase("{} + {}", total, penalty or "the penalty's slope")
 
     def _theta_gradients(self, stage: Stage, calls: list[Stage]) -> Iterator[Line]:

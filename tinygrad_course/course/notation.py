@@ -41,6 +41,10 @@ class Notation:
     def weights(self, stage: Stage) -> Symbol:
         return Symbol("W", f"[{stage.number}]")
 
+    def kernel(self, stage: Stage) -> Symbol:
+        """The weights without the biases."""
+        return self.weights(stage)
+
     def bias(self, stage: Stage) -> Symbol:
         return Symbol("b", f"[{stage.number}]")
 
@@ -80,8 +84,11 @@ class ThetaNotation(Notation):
     def weights(self, stage: Stage) -> Symbol:
         return Symbol("Θ", f"({stage.number})")
 
+    def kernel(self, stage: Stage) -> Symbol:
+        return Symbol("Θ[:, 1:]", f"({stage.number})")
+
     def bias(self, stage: Stage) -> Symbol:
-        return self.weights(stage).of(0)
+        return Symbol("Θ[:, 0]", f"({stage.number})")
 
     def arranged(self, rows: Array) -> Array:
         return rows.T

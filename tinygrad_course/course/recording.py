@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,11 +17,12 @@ from tinygrad_course.autodiff.mode import mode
 from tinygrad_course.course.stages import Array, Stage, cut_out, find_stages
 from tinygrad_course.course.thetas import theta_of
 from tinygrad_course.keras.checks import read_examples, read_inputs
+from tinygrad_course.keras.layers.nesting import find
 from tinygrad_course.keras.losses.base import LossFunctionWrapper
 
 
 class _Witness:
-    """Completes the graph, and notes what is assigned so that it can be put back.
+    """Hears of every operation, and completes the graph.
 
     Backpropagation records only what it must differentiate. To write a step out we need the rest
     too: the comparison in a leaky ReLU, say, or the arithmetic of a frozen layer.
@@ -28,7 +30,6 @@ class _Witness:
 
     def __init__(self, leaves: Iterable[Tensor]) -> None:
         self.leaves = set(leaves)
-        self.before: dict[Variable, Any] = {}
 
     def applied(
         self, op: Primitive, inputs: tuple[Any, ...], params: dict[str, Any], result: Tensor
@@ -43,7 +44,7 @@ class _Witness:
             result.values = [x._value if isinstance(x, Tensor) else x for x in inputs]
 
     def assigned(self, variable: Variable, value: Tensor) -> None:
-        self.before.setdefault(variable, variable._value)
+        pass
 
     def recalled(self, tensor: Tensor, value: Any, stand_in: Tensor) -> None:
         pass
@@ -54,18 +55,28 @@ class _Witness:
 
 @contextmanager
 def _witnessed(leaves: Iterable[Tensor]) -> Iterator[None]:
-    """Record all that is computed from `leaves`; then undo every assignment and random draw."""
-    witness, outer = _Witness(leaves), mode.tracer
-    draws = ops.generator().bit_generator.state
-    mode.tracer = witness
+    """Record all that is computed from `leaves`."""
+    outer, mode.tracer = mode.tracer, _Witness(leaves)
     try:
         with ops.recording(True), np.errstate(all="ignore"):
             yield
     finally:
         mode.tracer = outer
-        ops.generator().bit_generator.state = draws
-        for variable, value in witness.before.items():
+
+
+@contextmanager
+def _left_as_it_was(model: Any) -> Iterator[None]:
+    """Undo what running a model changes: statistics, Dropout's seeds, and random draws."""
+    built, draws = model.built, ops.generator().bit_generator.state
+    held = [x for layer in model.sublayers() for x in layer._held(Variable)]
+    state = {variable: variable._value for variable in held if not variable.trainable}
+    try:
+        yield
+    finally:
+        for variable, value in state.items():
             variable._value = value
+        if built:  # else the draws became its weights, and must not be drawn again
+            ops.generator().bit_generator.state = draws
 
 
 def require_model(model: Any) -> None:
@@ -78,23 +89,22 @@ class Forward:
     """The values of a model on a batch, stage by stage."""
 
     def __init__(self, model: Any, inputs: Sequence[Array], training: bool = False) -> None:
-        self.model, self.training, self.m = model, training, len(inputs[0])
+        self.model, self.m = model, len(inputs[0])
         self.inputs = [Tensor(x, requires_grad=x.dtype.kind == "f") for x in inputs]
-        self.weights = {weight: weight._value for weight in model.weights}  # as they are now
+        self.weights: dict[Any, Array] = {
+            weight: weight._value for weight in model.weights
+        }  # as they are now
         self.trained = set(model.trainable_weights)
-        with _witnessed([*self.inputs, *self.weights]):
+        with _left_as_it_was(model), _witnessed([*self.inputs, *self.weights]):
             self.output = model(
                 self.inputs if len(inputs) > 1 else self.inputs[0], training=training
             )
             self.penalties: list[Tensor] = model.losses
-        if not isinstance(self.output, Tensor):
-            raise TypeError(
-                f"The model gives a {type(self.output).__name__}, but it must give one Tensor.\n"
-                "Join several outputs with Concatenate()."
-            )
-        several = model.graph is not None and len(inputs) > 1
-        names = [x.name for x in model.inputs] if several else ["input"] * len(inputs)
-        self.stages = find_stages(self.inputs, names, self.output)
+        outputs = find(Tensor, self.output)  # several only if there is no loss to compute
+        names = [x.name for x in model.inputs] if model.graph else [""] * len(inputs)
+        if len(names) == 1 and re.fullmatch(r"input_layer(_\d+)?", names[0]):
+            names = [""]  # nobody chose this name
+        self.stages = find_stages(self.inputs, names, outputs)
         self.dense = [stage for stage in self.stages if stage.dense]
 
     def weights_of(self, stage: Stage) -> list[Variable]:
@@ -126,7 +136,7 @@ class Forward:
         return {s: None if slope is None else self.rows(slope) for s, slope in found.items()}
 
     def links(self, stage: Stage, example: int, units: Sequence[int]) -> list[Array]:
-        """For each source of a stage, ∂z/∂a: a row for each of its a, a column for each of `units`."""
+        """∂z/∂a for each source of a stage: a row for each a, a column for each of `units`."""
         if stage.dense and stage.z.ndim == 2:
             return [self.weights[stage.layer.kernel][:, list(units)]]
         links = [np.zeros((source.units, len(units))) for source in stage.sources]
@@ -149,15 +159,18 @@ class Backward(Forward):
         self, model: Any, x: Any, y: Any, loss: Any, sample_weight: Any, training: bool
     ) -> None:
         require_model(model)
-        own = getattr(model, "loss_function", None)
-        self.loss = own if loss is None else keras.losses.get(loss)
-        if self.loss is None:
+        chosen = model.loss_function if loss is None else keras.losses.get(loss)
+        if chosen is None:
             raise ValueError(
                 "The model has no loss yet, so there is nothing to differentiate.\n"
                 'Call model.compile(loss=...) first, or pass one here: loss="mse".'
             )
-        examples = read_examples(model, x, y, sample_weight, loss=self.loss)
+        self.loss: keras.losses.Loss = chosen
+        with _left_as_it_was(model):
+            examples = read_examples(model, x, y, sample_weight, loss=self.loss)
         super().__init__(model, examples.inputs, training)
+        if self.stages[-1].is_input:
+            raise ValueError("The model gives its input back unchanged, so it has no deltas.")
         self.y = Tensor(examples.targets)
         self.sample_weight = None if examples.weights is None else Tensor(examples.weights)
 
@@ -186,11 +199,14 @@ class Backward(Forward):
 
     def _data_cost(self, overridable: bool) -> Tensor:
         """J without the penalties on weights."""
-        cost: Tensor
         if overridable and type(self.model).compute_loss is not keras.Model.compute_loss:
             x = self.inputs if len(self.inputs) > 1 else self.inputs[0]
-            cost = self.model.compute_loss(x, self.y, self.output, self.sample_weight)
-            return cost - sum(self.on_weights) if self.on_weights else cost
+            cost = ops.as_tensor(
+                self.model.compute_loss(x, self.y, self.output, self.sample_weight)
+            )
+            for term in self.on_weights:
+                cost = cost - term
+            return cost
         cost = self.loss(self.y, self.output, self.sample_weight)
         return sum(self.on_activations, cost.sum() if cost.shape else cost)
 

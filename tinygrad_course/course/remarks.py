@@ -9,25 +9,22 @@ import numpy as np
 from tinygrad_course import autodiff as ops
 from tinygrad_course.course.equations import Equations
 from tinygrad_course.course.recording import Backward, Forward
-from tinygrad_course.course.stages import Array
+from tinygrad_course.course.stages import Array, Stage
 from tinygrad_course.course.typesetting import Phrase, phrase
 from tinygrad_course.keras import layers
 
 
 def about_mode(run: Forward) -> Iterator[Phrase]:
     """What the layers that tell training from prediction are doing."""
-    if any(isinstance(layer, layers.Dropout) for layer in run.model.sublayers()):
-        yield [
-            "Dropout drops the units that it would drop in the next training step."
-            if run.training
-            else "Dropout is off, as in evaluate. Pass training=True to see it on."
-        ]
-    if any(isinstance(layer, layers.BatchNormalization) for layer in run.model.sublayers()):
-        yield [
-            "BatchNormalization uses this batch's statistics, so each δ hears from every example."
-            if run.training
-            else "BatchNormalization uses its moving statistics, as in evaluate."
-        ]
+    if any(isinstance(stage.layer, layers.Dropout) for stage in run.stages):
+        yield ["Dropout drops the units that it would drop in the next training step."]
+    elif any(isinstance(x, layers.Dropout) and x.rate for x in run.model.sublayers()):
+        yield ["Dropout is off, as in evaluate. Pass training=True to see it on."]
+    normed = [stage for stage in run.stages if isinstance(stage.layer, layers.BatchNormalization)]
+    if any(str(node.op) == "sum" for stage in normed for node in stage.body.nodes):
+        yield ["BatchNormalization uses this batch's statistics: each δ hears from every example."]
+    elif normed:
+        yield ["BatchNormalization uses its moving statistics, as in evaluate."]
 
 
 def outputs_averaged(run: Backward) -> int:
@@ -36,14 +33,20 @@ def outputs_averaged(run: Backward) -> int:
         if str(node.op) == "sum" and node.scope and node.scope.label == "mean":
             shape = node.inputs[0].shape
             if len(shape) == run.output.ndim > 1 and len(shape) - 1 in node.params["axis"]:
-                return int(shape[-1])
+                # A user's loss may multiply the mean back up, so see what each term really counts.
+                (share,) = ops.gradients(run.data_cost, [node.inputs[0]], seed=run.divisor)
+                if share is not None and np.allclose(run.rows(share), _weights(run) / shape[-1]):
+                    return int(shape[-1])
     return 1
 
 
 def about_cost(run: Backward) -> Iterator[Phrase]:
+    if (squash := _cross_entropy_of(run)) and run.stages[-1].z in run.head.leaves:
+        usual = "−y log a − (1 − y) log(1 − a)" if squash == "sigmoid" else "−Σ y log a"
+        yield phrase("The loss is {}, computed from z, as a may round to 0 or 1.", usual)
     if run.m > 1:
         how = "mean" if run.averaged else "sum"
-        yield phrase("The loss is the {} of the m examples' own losses L.", how)
+        yield phrase("The batch's loss is the {} of the m examples' own losses L.", how)
     if (outputs := outputs_averaged(run)) > 1:
         template = "L is a mean over the {} outputs, not a sum, so every δ has a factor of 1/{}."
         yield phrase(template, outputs, outputs)
@@ -58,12 +61,11 @@ def about_output(run: Backward, equations: Equations) -> Iterator[Phrase]:
     last = run.stages[-1]
     squash = _cross_entropy_of(run)
     if squash is None:
-        slope = equations.slope(last) if not run.bypasses(last) else None
+        slope = equations.briefly(lambda: equations.slope(last), plain=True)
         if last.g is None:
             yield ["The output is linear, so g′ = 1, and δ is the slope of the loss."]
-        elif slope is not None:
-            rule = equations.typeset(slope, plain=True)
-            yield phrase("This is ∂L/∂a times g′ = {}. Where g is flat, little is learned.", rule)
+        elif slope and not run.bypasses(last):
+            yield phrase("This is ∂L/∂a times g′ = {}. Where g is flat, little is learned.", slope)
         return
     if last.activation != squash:
         yield phrase("The loss is given the logits z, and takes a = {}(z) itself.", squash)
@@ -83,6 +85,23 @@ def about_output(run: Backward, equations: Equations) -> Iterator[Phrase]:
         slope_of_g = a * (1 - a)
         which = "Here" if run.y.size == 1 else "For the first output of the first example"
         yield phrase("{}: {} × {} = {}.", which, (a - y) / slope_of_g, slope_of_g, a - y)
+
+
+def about_units(run: Backward, stage: Stage) -> Iterator[Phrase]:
+    """Why the units of a hidden layer learn different things, or why they cannot."""
+    deltas, a = run.rows(run.delta(stage.z)), run.rows(stage.a)
+    if not stage.dense or not stage.users or stage.units < 2 or not np.isfinite(deltas).all():
+        return
+    if (deltas == deltas[:, :1]).all() and (a == a[:, :1]).all():
+        yield [
+            "Every unit of this layer has the same a and the same δ, so all get the same update. "
+            "Random starting weights are what breaks this symmetry."
+        ]
+    elif (deltas != deltas[:, :1]).any():
+        yield [
+            "Why do the units learn different things? All see the same inputs, but each has its "
+            "own weights and its own g′, so each gets its own δ, and so its own update."
+        ]
 
 
 def _cross_entropy_of(run: Backward) -> str | None:
@@ -107,7 +126,8 @@ def _is_error(run: Backward, a: Array) -> bool:
     if y.size != a.size:
         return False
     error, delta = run.rows(a) - run.rows(y), run.rows(run.delta(run.stages[-1].z))
-    weights = 1 if run.sample_weight is None else run.rows(run.sample_weight)[:, :1]
-    return bool(np.allclose(delta * outputs_averaged(run), weights * error, 1e-3, 1e-6)) or bool(
-        np.allclose(delta, weights * error, 1e-3, 1e-6)
-    )
+    return bool(np.allclose(delta * outputs_averaged(run), _weights(run) * error, 1e-3, 1e-6))
+
+
+def _weights(run: Backward) -> Array:
+    return np.ones(1) if run.sample_weight is None else run.rows(run.sample_weight)[:, :1]

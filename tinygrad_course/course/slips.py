@@ -19,6 +19,11 @@ class Slip(NamedTuple):
     advice: str
 
 
+TRANSPOSED = Slip(
+    "a transposed matrix", "dW has a row per input and a column per unit: A.T @ dZ, not dZ.T @ A."
+)
+
+
 def slips(run: Backward, weight: Variable) -> Iterator[tuple[Slip, Array]]:
     """Each slip that could be made with this weight, and the gradient that would come of it."""
     data, penalty = run.delta(weight) / run.divisor, run.penalty_gradient(weight)

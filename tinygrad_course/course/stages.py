@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -38,6 +39,20 @@ class Piece(NamedTuple):
             return {self.result: delta}
         deltas = propagate(self.nodes, {*self.nodes, *self.leaves}, delta)
         return {leaf: deltas[leaf] for leaf in self.leaves if leaf in deltas}
+
+    def in_steps(self) -> list[Piece]:
+        """Smaller pieces, oldest first: cut where a value is used again, or a formula gets long."""
+        uses = Counter(x for node in self.nodes for x in node.inputs if isinstance(x, Tensor))
+        cuts, lengths = [], dict[Any, int]()
+        for node in self.nodes[:-1]:
+            length = 1 + sum(lengths.get(x, 0) for x in node.inputs)
+            stands_alone = node.op and node.op.kind != "movement" and node.op.name != "sum"
+            if stands_alone and node.dtype.kind == "f" and (length > 6 or uses[node] > 1):
+                cuts.append(node)
+            else:
+                lengths[node] = length
+        stops = {*cuts, *self.leaves}
+        return [cut_out(result, stops) for result in (*cuts, self.result)] if self.nodes else []
 
 
 def cut_out(result: Tensor, stops: Container[Tensor]) -> Piece:
@@ -105,7 +120,9 @@ class Stage:
         if self.is_input:
             return "Input"
         if hasattr(self.layer, "layers") or isinstance(self.layer, layers.Operation):
-            return _operation_name(self.z)  # arithmetic between the layers of a model
+            # It is what a model does between its layers: one function, or several.
+            functions = {_operation_name(node) for node in self.body.nodes}
+            return functions.pop() if len(functions) == 1 else "Arithmetic"
         return type(self.layer).__name__
 
     def keeps_units_apart(self) -> bool:
@@ -125,11 +142,13 @@ class Stage:
         return f"<Stage {self.name!r}: {self.kind}, {self.units} units, {self.activation}>"
 
 
-def find_stages(inputs: Sequence[Tensor], names: Sequence[str], output: Tensor) -> list[Stage]:
-    """The stages between the inputs and the output, each after those that feed it."""
-    cuts = _find_cuts(inputs, output)
+def find_stages(
+    inputs: Sequence[Tensor], names: Sequence[str], outputs: Sequence[Tensor]
+) -> list[Stage]:
+    """The stages between the inputs and the outputs, each after those that feed it."""
+    cuts = _find_cuts(inputs, outputs)
     pieces = [cut_out(cut, cuts) for cut in cuts if cut.op is not None]
-    uses = Counter(leaf for piece in pieces for leaf in piece.leaves)
+    uses = Counter(leaf for piece in pieces for leaf in piece.leaves) + Counter(outputs)
     stages = [Stage(n, None, Piece(x, [], {}), []) for n, x in zip(names, inputs, strict=True)]
     giving = {stage.a: stage for stage in stages}
     for piece in pieces:
@@ -153,21 +172,21 @@ def find_stages(inputs: Sequence[Tensor], names: Sequence[str], output: Tensor) 
     return stages
 
 
-def _find_cuts(inputs: Sequence[Tensor], output: Tensor) -> dict[Tensor, None]:
+def _find_cuts(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> dict[Tensor, None]:
     """The values that depend on the data and pass from one call to another, oldest first."""
-    from_data, cuts = set(inputs), {*inputs, output}
-    for node in history(output):
+    from_data, cuts = set(inputs), {*inputs, *outputs}
+    for node in chain.from_iterable(map(history, outputs)):
         for x in node.inputs:
             if isinstance(x, Tensor) and x in from_data:
                 from_data.add(node)
                 if x.op is not None and _call_of(x)[1] is not _call_of(node)[1]:
                     cuts.add(x)
-    if output not in from_data:
+    if not outputs or not from_data.issuperset(outputs):
         raise ValueError(
             "The model's output was not computed from its input, so there is no path to follow.\n"
             "In call(), use Tensor operations only: .numpy() and np.asarray leave the graph."
         )
-    if logits := logits_of(output):  # a cross-entropy starts from these
+    if logits := logits_of(outputs[0]):  # a cross-entropy starts from these
         cuts.add(logits[1])
     return dict.fromkeys(sorted(cuts, key=attrgetter("birth")))
 

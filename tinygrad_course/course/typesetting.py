@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+import textwrap
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -90,7 +91,9 @@ def _cells(array: NDArray[Any]) -> list[list[str]]:
 def _size_note(array: NDArray[Any]) -> str:
     cells = _cells(array)
     whole = cells[0][-1] != "…" and cells[-1][0] != "⋮"
-    return "" if whole else f" ({'×'.join(map(str, array.shape))})"
+    if whole:
+        return ""
+    return f" ({'×'.join(map(str, array.shape))}, up to ±{number(np.abs(array).max(), 2)})"
 
 
 def _matrix_lines(array: NDArray[Any]) -> list[str]:
@@ -103,6 +106,8 @@ def _matrix_lines(array: NDArray[Any]) -> list[str]:
 def as_text(pieces: Phrase, width: float = math.inf) -> str:
     """Plain text, with matrices side by side. A chain of equals that is too wide is broken."""
     whole = _side_by_side(pieces)
+    if "\n" not in whole and len(whole) > width:
+        return textwrap.fill(whole, int(width), subsequent_indent="      ")
     signs = [i for i, piece in enumerate(pieces) if isinstance(piece, str) and piece == " = "]
     if len(signs) < 2 or max(map(len, whole.split("\n"))) <= width:
         return whole
@@ -131,7 +136,7 @@ def _piece_as_html(piece: str | Symbol | NDArray[Any]) -> str:
     if isinstance(piece, str):
         return html.escape(piece)
     if isinstance(piece, Symbol):
-        above, below = html.escape(piece.above), html.escape(piece.below)
+        above, below = html.escape(piece.above).replace("ᵀ", "T"), html.escape(piece.below)
         scripts = f"<span>{above or '&nbsp;'}</span><br><span>{below or '&nbsp;'}</span>"
         stacked = f'<span style="{_SCRIPTS}">{scripts}</span>' if above or below else ""
         return f"<i>{html.escape(piece.letter)}</i>{stacked}"
@@ -149,8 +154,20 @@ _BRACKETS = (
 
 _IN_ASCII = {
     **dict(zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ−×·⊙′⋮≈ℓ", "0123456789ijk-***':~l", strict=True)),
-    **{"δ": "delta", "Δ": "Delta", "Θ": "Theta", "λ": "lambda", "∂": "d", "Σ": "sum", "ᵀ": ".T"},
-    **{"…": "...", "∞": "inf", "²": "^2", "³": "^3", "√": "sqrt", "≥": ">=", "≤": "<="},
+    "δ": "delta",
+    "Δ": "Delta",
+    "Θ": "Theta",
+    "λ": "lambda",
+    "∂": "d",
+    "Σ": "sum",
+    "ᵀ": ".T",
+    "…": "...",
+    "∞": "inf",
+    "²": "^2",
+    "³": "^3",
+    "√": "sqrt",
+    "≥": ">=",
+    "≤": "<=",
 }
 
 

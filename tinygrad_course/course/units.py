@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from tinygrad_course import autodiff as ops
 from tinygrad_course.course.equations import Equations
-from tinygrad_course.course.formulas import Formula, TooLong, symbol
+from tinygrad_course.course.formulas import Formula, TooLong, entry
 from tinygrad_course.course.notation import Notation
 from tinygrad_course.course.numbers import factor, number
 from tinygrad_course.course.recording import Backward, Forward
 from tinygrad_course.course.stages import Stage
 from tinygrad_course.course.typesetting import Phrase, Symbol, phrase
+from tinygrad_course.keras.layers import Dropout, Embedding
 
 MOST_UNITS = 10  # of a wider stage, the first few stand for the rest
 
@@ -66,13 +66,14 @@ class Units:
         for source, matrix in zip(stage.sources, matrices, strict=True):
             # A slope that is zero just now, as under Dropout, still belongs to a link.
             one_to_one = source.units == stage.units and stage.keeps_units_apart()
-            for tail in self.of[source]:
-                for head in heads:
-                    weight = float(matrix[tail.place, head.place])
-                    always = stage.dense and stage.z.ndim == 2
-                    if weight or always or (one_to_one and tail.place == head.place):
-                        self.into[head].append(Link(tail, head, weight))
-                        self.out_of[tail].append(self.into[head][-1])
+            looked_up = isinstance(stage.layer, Embedding)  # an index has no slope at all
+            for tail, head in product(self.of[source], heads):
+                weight = float(matrix[tail.place, head.place])
+                in_line = head.place * source.units // stage.units == tail.place
+                always = stage.dense and stage.z.ndim == 2
+                if weight or always or (in_line and (one_to_one or looked_up)):
+                    self.into[head].append(Link(tail, head, weight))
+                    self.out_of[tail].append(self.into[head][-1])
 
     def _pick(self, values: object, unit: Unit) -> float:
         return float(self.run.rows(values)[self.example, unit.place])
@@ -93,6 +94,10 @@ class Units:
 
     def is_blocked(self, unit: Unit) -> bool:
         return self.slope(unit) == 0
+
+    def is_dropped(self, unit: Unit) -> bool:
+        passes = any(link.weight for link in self.into[unit])
+        return isinstance(unit.stage.layer, Dropout) and not passes
 
     def forward(self, unit: Unit) -> Phrase:
         """z = 0.5 × 1 + 0.2 × 2 + (−0.1) = 0.8, and then a."""
@@ -121,9 +126,11 @@ class Units:
         values = [w * x for w, x in pairs]
         if plus is not None:
             terms, values = [*terms, factor(plus, self.digits)], [*values, plus]
-        rest = total - sum(values)
+        rest, others = total - sum(values), "the units not shown"
+        if all(len(units) == stage.units for stage, units in self.of.items()):
+            others = "elsewhere"  # other examples in the batch, or a penalty on activations
         if abs(rest) > 1e-4 * sum(map(abs, values)):
-            terms.append(f"{factor(rest, self.digits)} from the rest")
+            terms.append(f"{factor(rest, self.digits)} from {others}")
         return " + ".join(terms) or "0"
 
 
@@ -147,7 +154,7 @@ class UnitDeltas(Units):
     def output_rule(self) -> Formula | None:
         try:
             return self.equations.output_delta()
-        except TooLong:
+        except (TooLong, RecursionError):
             return None
 
     def backward(self, unit: Unit) -> Phrase:
@@ -155,7 +162,7 @@ class UnitDeltas(Units):
         stage, result = unit.stage, self._write(self.delta(unit))
         delta = unit.named(self.notation.delta(stage))
         if not stage.users:
-            rule = self.output_rule and self._at(self.output_rule, unit)
+            rule = self.output_rule and entry(self.output_rule, self._index(unit))
             return phrase("{} = {}{}", delta, f"{rule.worked} = " if rule else "", result)
         pairs = [(link.weight, self.delta(link.head)) for link in self.out_of[unit]]
         total, slope = self._sum(pairs, self.arriving(unit)), self.slope(unit)
@@ -167,19 +174,9 @@ class UnitDeltas(Units):
             return phrase(template, a, total, arriving, stage.activation, delta, result)
         return phrase("{} = {} × [ {} ] = {}", delta, factor(slope, self.digits), total, result)
 
-    def _at(self, f: Formula, unit: Unit) -> Formula | None:
-        """A formula of whole arrays, for one entry; None if that needs the other entries too."""
-        if f.op == "softmax" and f.args[0].op == "symbol":
-            f = symbol("p", f.shape, ops.softmax(f.args[0].value, f.params["axis"]).numpy())
-        if f.op == "symbol" and f.shape == unit.stage.z.shape:
-            return symbol("x", (), self._pick(f.value, unit))
-        if not f.shape:
-            return f
-        known = ops.PRIMITIVES.get(f.op)
-        if known is None or known.kind not in ("elementwise", "composed") or "axis" in f.params:
-            return None
-        args = [self._at(arg, unit) for arg in f.args]
-        return dataclasses.replace(f, args=tuple(filter(None, args))) if all(args) else None
+    def _index(self, unit: Unit) -> tuple[int, ...]:
+        place = self.example * unit.stage.units + unit.place
+        return tuple(map(int, np.unravel_index(place, unit.stage.z.shape)))
 
     def worth_working(self) -> Unit:
         """The unit that shows the rule best: hidden, not blocked, and hearing from several."""
@@ -187,7 +184,9 @@ class UnitDeltas(Units):
         def merit(unit: Unit) -> tuple[bool, ...]:
             delta, stage = self.delta(unit), unit.stage
             heard = sum(bool(link.weight * self.delta(link.head)) for link in self.out_of[unit])
-            return math.isfinite(delta), stage.dense and bool(stage.users), delta != 0, heard > 1
+            hidden = stage.dense and bool(stage.users)
+            finite = math.isfinite(delta + self.arriving(unit))
+            return finite, hidden, delta != 0, heard > 1, heard > 0
 
         candidates = [unit for unit in self.into if not unit.stage.is_input]
         return max(candidates or self.into, key=merit)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from tinygrad_course.course.formulas import TooLong
 from tinygrad_course.course.stages import Stage
-from tinygrad_course.course.typesetting import as_text, phrase
+from tinygrad_course.course.typesetting import Phrase, as_text, phrase
 from tinygrad_course.course.units import Unit, UnitDeltas
 from tinygrad_course.visualize.network.canvas import Canvas, stacked, typeset, width_of
 from tinygrad_course.visualize.network.forward_half import (
@@ -55,9 +54,10 @@ class BackwardHalf(Half):
 
     def draw(self) -> list[Step]:
         rule = self.units.notation.backward_rule()
-        section(self.canvas, self.top - 22, "2  Backward", rule, ORANGE, self.wiring.grid.width)
+        width = self.wiring.grid.width
+        rule_end = section(self.canvas, self.top - 22, "2  Backward", rule, ORANGE, width)
         self.headings()
-        steps, labels = [self._cost()], self._edges()
+        steps, labels = [self._cost(max(width + 40, rule_end + 10))], self._edges()
         for stage in reversed(self.run.stages):
             for unit in self.wiring.slots[stage]:
                 if stage.is_input or unit.place == BIAS:
@@ -72,7 +72,7 @@ class BackwardHalf(Half):
         self._rules()
         return steps
 
-    def _cost(self) -> Step:
+    def _cost(self, left: float) -> Step:
         run, last = self.run, self.run.stages[-1]
         y = [written(value) for value in run.rows(run.y)[self.units.example]]
         targets = y[0] if len(y) == 1 else f"[{', '.join(y[:10] + ['…'] * (len(y) > 10))}]"
@@ -90,7 +90,7 @@ class BackwardHalf(Half):
         total = f"J = {written(float(run.cost))}"
         width = max(width_of(total, 15) * 1.1, *map(width_of, lines)) + 24
         height = 36 + 15 * len(lines)
-        x, middle = self.wiring.grid.width + 40 + width / 2, self.top - 12
+        x, middle = left + width / 2, self.top - 12
         markup = stacked(*(text(line, "#dfe5eb") for line in lines), text(total, "white", 15, True))
         fill = SLATE if math.isfinite(float(run.cost)) else ALARM
         self.canvas.shape(COST, (x, middle), (width, height), markup, color=fill, fillcolor=fill)
@@ -134,8 +134,7 @@ class BackwardHalf(Half):
         return labels
 
     def _output_rule(self) -> str:
-        rule = self.units.output_rule
-        return as_text(self.units.equations.typeset(rule, plain=True)) if rule else ""
+        return as_text(self.units.equations.briefly(lambda: self.units.output_rule, plain=True))
 
     def _reason(self, unit: Unit) -> str:
         """The small print in a card: what its δ is made of."""
@@ -170,8 +169,14 @@ class BackwardHalf(Half):
 
     def _worked(self, unit: Unit) -> str:
         line = phrase("Worked:  {}", self.units.backward(unit))
-        x = max(self.wiring.centre(unit)[0], width_of(line, 13) / 2 + 10)
-        markup = table([cell(typeset(line, DARK_ORANGE, 13))], cellpadding=6, bgcolor=PALE_ORANGE)
+        width = width_of(line, 13) + 20
+        x = max(self.wiring.centre(unit)[0], width / 2)
+        markup = table(
+            [cell(typeset(line, DARK_ORANGE, 13))],
+            cellpadding=6,
+            bgcolor=PALE_ORANGE,
+            width=round(width),
+        )
         self.end += 44
         return self.canvas.put((x, self.end - 24), markup, "worked")
 
@@ -182,21 +187,34 @@ class BackwardHalf(Half):
         if rule := self._output_rule():
             last = self.run.stages[-1]
             cancels = ": g′ cancels against the slope of the loss" * self.run.bypasses(last)
-            notes.append(f"At the output, δ = {rule}{cancels}." if len(rule) < 110 else "")
-        for note in filter(None, notes):
+            rule += ", with y one-hot" * (self.units.equations.one_hot is not None)
+            notes.append(f"At the output, δ = {rule}{cancels}.")
+        for note in notes:
             self.end += 18
             self.canvas.write((0, self.end - 8), [note], MUTED, 11.5)
+        for line in filter(None, map(self._definition, self.run.stages)):
+            self.end += 22
+            self.canvas.write((0, self.end - 10), line, MUTED, 11.5)
+
+    def _definition(self, stage: Stage) -> Phrase:
+        """What a stage computes, if it is no Dense layer. Its edges show this formula's slopes."""
+        if stage.dense or not stage.body.nodes:
+            return []
+        equations, z = self.units.equations, self.units.notation.z(stage)
+        rule = equations.briefly(lambda: [equations.value(stage.z)])
+        return phrase("{}:  {} = {}", stage.kind, z, rule) if rule else []
 
     def _slope_rule(self, stage: Stage) -> str:
         equations = self.units.equations
-        try:
-            rule = equations.slope(stage) or (stage.g and equations.through(stage.g, stage.z))
-        except TooLong:
+        g, slope = stage.g, self.run.slopes[stage]
+        if g is None:
             return ""
-        words = as_text(equations.typeset(rule, plain=True)) if rule else ""
-        what = "δ" if self.run.slopes[stage] is None else "g′"
-        words = f"1 where {words}, else 0" if rule and rule.is_mask else words
-        return f"For {stage.activation}, {what} = {words}." if 0 < len(words) < 110 else ""
+        words = as_text(
+            equations.briefly(
+                lambda: equations.slope(stage) or [equations.through(g, stage.z)], plain=True
+            )
+        )
+        return f"For {stage.activation}, {'δ' if slope is None else 'g′'} = {words}." * bool(words)
 
     def _step(self, unit: Unit, extras: list[str]) -> Step:
         stage, links = unit.stage, self.units.out_of[unit]

@@ -16,7 +16,9 @@ Point = tuple[float, float]  # in points, rightwards and downwards
 _SCRIPT = 0.68  # the size of an index, against its letter
 
 
-def typeset(pieces: Phrase, colour: str = INK, size: float = 12, bold: bool = False) -> str:
+def typeset(
+    pieces: Phrase, colour: str = INK, size: float = 12, bold: bool = False, centred: bool = True
+) -> str:
     """Markup for a line of mathematics, with each letter's two indices one above the other."""
     top, bottom, words = [], [], ""
     small = round(size * _SCRIPT, 1)
@@ -31,7 +33,9 @@ def typeset(pieces: Phrase, colour: str = INK, size: float = 12, bold: bool = Fa
         return text(words, colour, size, bold)
     if words:
         top.append(cell(text(words, colour, size, bold), rowspan=2))
-    return table([top, bottom], cellpadding=0)
+    # Graphviz shares spare width among a table's columns. Many empty ones keep the letters close.
+    slack = cell(rowspan=2, colspan=8 * len(top))
+    return table([[slack] * centred + top + [slack], bottom], cellpadding=0)
 
 
 def width_of(pieces: Phrase | str, size: float = 12) -> float:
@@ -56,6 +60,16 @@ def stacked(*lines: str) -> str:
     return table([cell(line) for line in lines if line], cellpadding=0)
 
 
+def in_the_middle(markup: str) -> str:
+    """Markup that keeps its own height in a taller cell: empty rows take up the rest."""
+    return table([cell()] * 5 + [cell(markup)] + [cell()] * 5, cellpadding=0)
+
+
+def in_the_centre(markup: str) -> str:
+    """Markup that keeps its own width in a wider cell."""
+    return table([[cell(colspan=8), cell(markup), cell(colspan=8)]], cellpadding=0)
+
+
 class Canvas:
     def __init__(self) -> None:
         # "nop2" is neato with nothing left to decide: it keeps the nodes' and the edges' places.
@@ -75,7 +89,7 @@ class Canvas:
     ) -> str:
         """Write a line that begins at a point."""
         width = round(width_of(pieces, size) * (1.08 if bold else 1.02))
-        line = table([cell(typeset(pieces, colour, size, bold), align="left")], cellpadding=0)
+        line = typeset(pieces, colour, size, bold, centred=False)
         held = table([cell(line, align="left", width=width)], cellpadding=0)
         return self.put((start[0] + width / 2, start[1]), held)
 

@@ -39,10 +39,12 @@ def thickness(size: float, scale: float, most: float) -> float:
     return 0.9 + (most - 0.9) * abs(size) / scale if math.isfinite(size) else 1.5
 
 
-def section(canvas: Canvas, y: float, title: str, rule: Phrase, colour: str, width: float) -> None:
-    """A numbered title, with the rule that the part below it follows."""
+def section(canvas: Canvas, y: float, title: str, rule: Phrase, colour: str, width: float) -> float:
+    """A numbered title, with the rule that the part below it follows. Gives where that ends."""
     canvas.write((0, y), [title], colour, 18, bold=True)
-    canvas.write((max(150, min(width - width_of(rule, 15), 900) / 2), y), rule, colour, 15)
+    start = max(150, min(width - width_of(rule, 15), 900) / 2)
+    canvas.write((start, y), rule, colour, 15)
+    return start + width_of(rule, 15)
 
 
 class Half:
@@ -82,7 +84,7 @@ class Half:
                 self.canvas.put(self.at(grid.centre(stage, len(slots))), note)
 
     def label(self, wire: Wire, colour: str, bold: bool = False) -> str:
-        words = text(wire.label, colour, LABEL_SIZE, bold)
+        words = text(f" {wire.label} ", colour, LABEL_SIZE, bold)
         id = f"w_{self.id(wire.link.tail)}_{self.id(wire.link.head)}"
         markup = table([cell(words, bgcolor="white")], cellpadding=0)
         return self.canvas.put(self.at(wire.label_at), markup, id)
@@ -99,9 +101,8 @@ class Half:
 
 def titles(units: Units, stage: Stage) -> tuple[str, str]:
     """A stage's heading, and under it the name that its layer was given."""
-    name = "" if stage.name.lower() == stage.kind.lower() else shortened(stage.name)
     frozen = " (frozen)" * units.run.is_frozen(stage)
-    return shortened(units.notation.heading(stage)), name + frozen
+    return shortened(units.notation.heading(stage)), shortened(stage.name) + frozen
 
 
 class ForwardHalf(Half):
@@ -110,7 +111,7 @@ class ForwardHalf(Half):
     def __init__(self, canvas: Canvas, units: Units) -> None:
         self.canvas, self.units = canvas, units
         run = units.run
-        self.notes = [f"Row {units.example} of {run.m:,} examples."] * (run.m > 1)
+        self.notes = [f"The example in row {units.example}, of a batch of {run.m:,}."] * (run.m > 1)
         self.notes += [as_text(words) for words in about_mode(run)]
         self.top = 22 + 18 * len(self.notes)
         widths = {stage: self._card_width(stage) for stage in run.stages}
@@ -168,10 +169,12 @@ class ForwardHalf(Half):
         ink, lines = BLUE, []
         if not (math.isfinite(units.z(unit)) and math.isfinite(units.a(unit))):
             ink, look = ALARM, dict(BROKEN)
-        elif units.is_blocked(unit) and units.a(unit) == 0:
+        elif units.is_dropped(unit) or (units.is_blocked(unit) and units.a(unit) == 0):
             ink, look = MUTED, dict(BLOCKED)
         if (bias := units.bias(unit)) is not None and not units.notation.has_bias_units:
             lines.append(text(f"b = {written(bias)}", MUTED, 10))
+        if units.is_dropped(unit):
+            lines.append(text("dropped", MUTED, 11))
         if stage.dense or stage.g:
             z = phrase("{} = {}", unit.named(units.notation.z(stage)), written(units.z(unit)))
             lines.append(typeset(z, MUTED, 12))

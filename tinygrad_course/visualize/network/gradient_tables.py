@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from tinygrad_course.autodiff.forward import chain_matmul
 from tinygrad_course.course.numbers import factor
 from tinygrad_course.course.stages import Array, Stage
 from tinygrad_course.course.typesetting import Phrase, as_text, phrase
 from tinygrad_course.course.units import UnitDeltas
 from tinygrad_course.visualize.network.backward_half import BackwardHalf
-from tinygrad_course.visualize.network.canvas import Canvas, stacked, typeset, width_of
+from tinygrad_course.visualize.network.canvas import (
+    Canvas,
+    in_the_centre,
+    in_the_middle,
+    stacked,
+    typeset,
+    width_of,
+)
 from tinygrad_course.visualize.network.forward_half import DIGITS, section, written
 from tinygrad_course.visualize.picture import Step
 from tinygrad_course.visualize.style import (
@@ -28,7 +36,7 @@ from tinygrad_course.visualize.style import (
     value_cell,
 )
 
-_WIDTH, _HEIGHT = 58, 22  # of a cell
+_WIDTH, _HEIGHT = 64, 22  # of a cell
 _SIZE = {"width": _WIDTH, "height": _HEIGHT}
 
 
@@ -62,7 +70,10 @@ class GradientTables:
                 line
                 for title, body, *_ in parts
                 for line in (
-                    table([cell(typeset(title, INK, 13, True), height=38)], cellpadding=0),
+                    table(
+                        [cell(in_the_middle(typeset(title, INK, 13, True)), height=38)],
+                        cellpadding=0,
+                    ),
                     body,
                 )
             ]
@@ -83,7 +94,7 @@ class GradientTables:
             sides.insert(at, "1 (bias)")
             gradient = np.insert(gradient, at, run.gradient(layer.bias)[: len(heads)], axis=0)
         with np.errstate(all="ignore"):
-            products = np.outer(a, deltas)
+            products = chain_matmul(np.array(a)[:, None], np.array(deltas)[None, :])
 
         name = phrase("∂J/∂{}", n.weights(stage))
         if self.thetas:
@@ -98,14 +109,15 @@ class GradientTables:
             title = phrase("{}, this example", title)
         if self.thetas and run.m == 1 and len(calls) == 1 and stage.z.ndim == 2:
             title = phrase("{} = {}", n.weights(stage)._replace(letter="Δ"), title)
-        tops = [
-            str(unit.named(n.delta(stage))) if self.quiz else written(self.units.delta(unit))
-            for unit in heads
-        ]
+        if gradient.size < sum(weight.size for weight in layer.weights):
+            title = phrase("{}, first units", title)
+        tops = [text(written(delta), ORANGE) for delta in deltas]
+        if self.quiz:
+            tops = [typeset([unit.named(n.delta(stage))], ORANGE) for unit in heads]
         parts = [(title, *self._times_table(sides, tops, products))]
         if not is_whole and not self.quiz and stage is calls[-1]:
-            reasons = [f"all {run.m:,} examples"] * (run.m > 1) + ["penalty"] * penalised
-            reasons += [f"all {len(calls)} uses"] * (len(calls) > 1)
+            reasons = [f"{run.m:,} examples"] * (run.m > 1) + ["penalty"] * penalised
+            reasons += [f"{len(calls)} uses"] * (len(calls) > 1)
             whole = phrase("{}: {}", name, ", ".join(reasons) or "all positions")
             parts.append((whole, *self._table(gradient.T if self.thetas else gradient)))
 
@@ -140,7 +152,7 @@ class GradientTables:
         self, a: list[str], deltas: list[str], products: Array
     ) -> tuple[str, float, float]:
         sides = [cell(text(words, BLUE), bgcolor=PALE_BLUE, **_SIZE) for words in a]
-        tops = [cell(text(words, ORANGE), bgcolor=PALE_ORANGE, **_SIZE) for words in deltas]
+        tops = [cell(markup, bgcolor=PALE_ORANGE, **_SIZE) for markup in deltas]
         if self.thetas:
             sides, tops, products = tops, sides, products.T
         rows = [[side, *row] for side, row in zip(sides, self._cells(products), strict=True)]
@@ -149,5 +161,5 @@ class GradientTables:
 
 def _laid_out(rows: list[list[str]]) -> tuple[str, float, float]:
     """A table's markup, width and height."""
-    markup = table(rows, cellspacing=2, cellpadding=1)
+    markup = in_the_centre(table(rows, cellspacing=2, cellpadding=1))
     return markup, len(rows[0]) * (_WIDTH + 4), len(rows) * (_HEIGHT + 2) + 2

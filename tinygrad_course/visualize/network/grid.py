@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
 
 from tinygrad_course.visualize.network.canvas import Point
 
@@ -54,7 +53,7 @@ class Grid(Generic[T]):
             """Keeping level with what feeds it makes for few crossings."""
             before = sources[stage] if stage in here else [stage]
             levels = [self._middle[source, column - 1] for source in before]
-            return sum(levels) / len(levels) if levels else np.inf
+            return sum(levels) / len(levels) if levels else math.inf
 
         order = sorted([*here, *passing], key=level)
         if len(order) == 1:
@@ -102,22 +101,3 @@ def _columns(sources: Mapping[T, Sequence[T]]) -> tuple[dict[T, int], dict[T, in
     first = min(column.values())
     column = {stage: place - first for stage, place in column.items()}
     return column, {s: max((column[user] for user in users[s]), default=0) for s in sources}
-
-
-def place_labels(segments: Sequence[tuple[Point, Point]], widths: Sequence[float]) -> list[Point]:
-    """A point on each segment for its label: near the start, off other labels and other lines."""
-    ends = np.array(segments, dtype=float).reshape(-1, 4)
-    x0, y0, x1, y1 = ends.T
-    steepness = (y1 - y0) / (x1 - x0)
-    taken = np.empty((0, 3))
-    for i, width in enumerate(widths):
-        x = np.linspace(x0[i] + width / 2 + 20, x1[i] - width / 2 - 16, 40)[:, None]
-        y = y0[i] + steepness[i] * (x - x0[i])
-        across = np.clip((width + taken[:, 2]) / 2 + 3 - abs(x - taken[:, 0]), 0, None)
-        overlap = (across * np.clip(14 - abs(y - taken[:, 1]), 0, None)).sum(axis=1)
-        # A line through the middle of a label could be taken for the label's own.
-        distance = abs(y0 + steepness * (x - x0) - y) / np.hypot(1, steepness)
-        confusion = (np.clip(1 - distance / 13, 0, None) * (x0 <= x) * (x <= x1)).sum(axis=1)
-        best = np.argmin(100 * (overlap > 0) + overlap + 6 * confusion + np.linspace(0, 2.5, 40))
-        taken = np.vstack([taken, [x[best, 0], y[best, 0], width]])
-    return [(x, y) for x, y, _ in taken]

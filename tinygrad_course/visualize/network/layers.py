@@ -12,13 +12,18 @@ from tinygrad_course.course.numbers import number
 from tinygrad_course.course.recording import Backward, Forward
 from tinygrad_course.course.remarks import about_mode
 from tinygrad_course.course.stages import Array, Stage
-from tinygrad_course.course.typesetting import Phrase, as_text, phrase, shortened
-from tinygrad_course.visualize.network.canvas import Canvas, stacked, typeset, width_of
+from tinygrad_course.course.typesetting import Phrase, phrase, shortened
+from tinygrad_course.visualize.network.canvas import (
+    Canvas,
+    in_the_middle,
+    stacked,
+    typeset,
+    width_of,
+)
 from tinygrad_course.visualize.picture import Picture, Step
 from tinygrad_course.visualize.style import (
     ALARM,
     BLUE,
-    BORDER,
     DARK_ORANGE,
     INK,
     MID_ORANGE,
@@ -48,7 +53,19 @@ def _ink(value: float, colour: str) -> str:
 
 def _row(*parts: tuple[str, float]) -> str:
     """Pieces of markup side by side, each with its width."""
-    return table([[cell(markup, width=round(width)) for markup, width in parts]], cellpadding=0)
+    return table(
+        [[cell(in_the_middle(markup), width=round(width)) for markup, width in parts]],
+        cellpadding=0,
+    )
+
+
+def _in_reading_order(stages: list[Stage]) -> list[Stage]:
+    """Each input goes just above the first stage that uses it."""
+    order = [stage for stage in stages if stage.is_input and not stage.users]
+    for stage in stages:
+        if not stage.is_input:
+            order += [*(source for source in stage.sources if source.is_input), stage]
+    return list(dict.fromkeys(order))
 
 
 class _LayerPicture:
@@ -56,7 +73,8 @@ class _LayerPicture:
         self.run, self.notation, self.canvas = run, notation, Canvas()
         count = len(run.stages)
         kept = np.unique(np.linspace(0, count - 1, min(count, _MOST_ROWS)).round().astype(int))
-        self.rows = {run.stages[index]: row for row, index in enumerate(kept)}
+        order = _in_reading_order(run.stages)
+        self.rows = {order[index]: row for row, index in enumerate(kept)}
         self.maps = count <= _MOST_WITH_MAPS
         self.height = 22 if not self.maps else 60 if count <= 10 else 46
         self.pitch = self.height + (22 if count <= 10 else 14)
@@ -64,7 +82,7 @@ class _LayerPicture:
         self.cells = (min(int(side * 0.55), 12), min(int(side * 1.8), 25))
         self.names = max(width_of(line, 12.5) for s in self.rows for line in self._titles(s)) + 24
         self.forward_width = self.names + 120 + _MAP * self.maps
-        self.backward_width = 64 + _MAP * self.maps + 8
+        self.backward_width = 80 + _MAP if self.maps else 104
         self.backward_left = self.forward_width + _GAP + 12
         self.steps: list[Step] = []
 
@@ -76,7 +94,8 @@ class _LayerPicture:
         shape = _shape(stage.a.shape)
         if not self.maps:
             return [f"{self.notation.heading(stage)} · {shape}"]
-        return [shortened(self.notation.heading(stage)), f"{name} · {shape}"]
+        facts = f"{name} · {shape}" if name else shape
+        return [shortened(self.notation.heading(stage)), facts]
 
     def _map(self, values: Array, colour: str) -> list[tuple[str, float]]:
         if not self.maps:
@@ -101,7 +120,7 @@ class _LayerPicture:
                 path += [(side, y - half / 3), (left, y - half / 3)]
             ends = [f"{prefix}{other}", f"{prefix}{row}"]
             if prefix == "f":
-                self.canvas.line(*ends, path, BLUE, 1.6, dashed=skipped)  # type: ignore[call-arg]
+                self.canvas.line(ends[0], ends[1], path, BLUE, 1.6, dashed=skipped)
             elif not list(self.rows)[other].is_input:
                 self.canvas.line(ends[1], ends[0], path[::-1], ORANGE, 1.6, dashed=skipped)
             feeds.append(ends[0])
@@ -201,8 +220,8 @@ class _LayerPicture:
             if length:
                 fill = ORANGE if stage.dense else MID_ORANGE
                 look = {"style": "filled", "color": fill, "fillcolor": fill}
-                bar = (left + length / 2, y), (length, self.height * 0.42)
-                bars[stage].append(self.canvas.shape(f"bar{self.rows[stage]}", *bar, **look))
+                at, bar = (left + length / 2, y), (length, self.height * 0.42)
+                bars[stage].append(self.canvas.shape(f"bar{self.rows[stage]}", at, bar, **look))
         return bars
 
     def _gradient(self, run: Backward, stage: Stage, left: float) -> list[str]:

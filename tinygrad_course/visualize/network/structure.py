@@ -58,11 +58,16 @@ def _parts_of_built(model: Any, notation: Notation) -> list[Part]:
         weights = {*run.weights_of(stage), *own}
         remark = ", shared" if weights & seen else ", frozen" * run.is_frozen(stage)
         seen |= weights
-        heading = notation.heading(stage)
-        if stage.dense:
-            heading = heading.replace(" · ", f" · {stage.kind} · ", 1)
+        heading, _, activation = notation.heading(stage).partition(" · ")
+        what = f"{stage.kind} · {activation}" if stage.dense else activation
         shape = str((None, *stage.a.shape[1:]))
-        lines = [heading, stage.name, shape, _parameters(sum(w.size for w in weights), remark)]
+        lines = [
+            heading,
+            what,
+            stage.name,
+            shape,
+            _parameters(sum(w.size for w in weights), remark),
+        ]
         sources = [places[source] for source in stage.sources]
         parts.append(Part(lines, stage.units, sources, _wiring(stage), bool(weights & run.trained)))
     return parts
@@ -82,13 +87,12 @@ def _parts_of_unbuilt(model: Any) -> list[Part]:
             f"{model} has no structure to draw until it has layers and has seen some data.\n"
             "Write draw(model, x), or call it on some data first."
         )
-    parts = [Part(["Input", "", "size not known yet", ""], None, [], "all", False)]
+    parts = [Part(["Input", "size not known yet"], None, [], "all", False)]
     for layer in model.sublayers():
         if not isinstance(layer, (Sequential, layers.InputLayer)):
             heading, units = type(layer).__name__, getattr(layer, "units", None)
-            if hasattr(layer, "activation"):
-                heading += f" · {activation_name(layer)}"
-            lines = [heading, layer.name, f"(None, {units})" if units else "", ""]
+            what = activation_name(layer) if hasattr(layer, "activation") else ""
+            lines = [heading, what, layer.name, f"(None, {units})" if units else ""]
             parts.append(Part(lines, units, [len(parts) - 1], "all", bool(units)))
     return parts
 
@@ -105,14 +109,15 @@ def draw_structure(model: Any, notation: Notation) -> Picture:
     blocks = {}
     for place, part in enumerate(parts):
         width = max(width_of(shortened(line), 12) for line in part.lines) * 1.05
-        blocks[place] = Block(len(shown[place]), _PITCH, width, 26)
-    grid = Grid({place: part.sources for place, part in enumerate(parts)}, blocks, heading=70)
+        blocks[place] = Block(len(shown[place]), _PITCH, width, 60 if len(parts) < 9 else 16)
+    grid = Grid({place: part.sources for place, part in enumerate(parts)}, blocks, heading=84)
 
     canvas, steps = Canvas(), []
     canvas.write((0, -26), [shortened(model.name) + total], INK, 16, bold=True)
     for place, part in enumerate(parts):
-        heading, *rest = map(shortened, part.lines)
-        markup = stacked(text(heading, BLUE, 12, True), *(text(line, MUTED, 11) for line in rest))
+        heading, *rest = map(shortened, filter(None, part.lines))
+        padded = [*rest, *[""] * (4 - len(rest))]  # so that the headings line up
+        markup = stacked(text(heading, BLUE, 12, True), *(text(line, MUTED, 11) for line in padded))
         card, drawn = canvas.put(grid.title(place), markup, f"layer{place}"), []
         for slot, unit in enumerate(shown[place]):
             id, at = f"u{place}_{slot}", grid.centre(place, slot)
@@ -128,7 +133,7 @@ def draw_structure(model: Any, notation: Notation) -> Picture:
             else:
                 drawn.append(canvas.shape(id, at, (2 * _RADIUS, 2 * _RADIUS), **look))
         drawn += _connect(canvas, grid, parts, shown, place)
-        facts = " · ".join(filter(None, rest))
+        facts = " · ".join(rest)
         steps.append(
             Step(card, "forward", heading, facts, [f"layer{s}" for s in part.sources], extras=drawn)
         )
@@ -139,7 +144,7 @@ def _circles(units: int | None, most: int) -> list[int | None]:
     """The units to draw, with None where some are left out."""
     if units is not None and units <= most:
         return list(range(units))
-    first = min(max(most - 3, 1), 5) if units else min(most, 2)
+    first = max(most - 2, 1) if units else min(most, 2)
     return [*range(first), None, *([(units or 4) - 1] if most > 2 else [])]
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 from tinygrad_course.course.numbers import number
 from tinygrad_course.course.stages import Stage
 from tinygrad_course.course.units import Link, Unit, Units
 from tinygrad_course.visualize.network.canvas import Point, width_of
-from tinygrad_course.visualize.network.grid import Block, Grid, place_labels
+from tinygrad_course.visualize.network.grid import Block, Grid
 
 BIAS = -1  # the place of a bias unit
 CARD_HEIGHT, LABEL_SIZE, HEADING = 62, 11, 38
+_ROW, _FAN = 17, 22  # from one label to the next, and from a card to its labels
 
 
 class Wire(NamedTuple):
@@ -48,9 +50,14 @@ class Wiring:
 
     def _block(self, stage: Stage, heading_width: float) -> Block:
         links = sum(link.head.stage is stage for link in self.links)
+        fans = Counter(link.tail for link in self.links if link.tail.stage is stage)
         slots = len(self.slots[stage]) + bool(self.left_out(stage))
-        pitch = max(CARD_HEIGHT + 26, self.size(Unit(stage, 0))[1] + 16)
-        gap = 130 + 6 * links if stage.dense else 110 + 3 * links
+        pitch = max(
+            CARD_HEIGHT + 26,
+            self.size(Unit(stage, 0))[1] + 16,
+            _ROW * max([0, *fans.values()]) + 18,
+        )
+        gap = _FAN + max([0, *map(self._label_width, stage.sources)]) + 64 + 5.5 * links
         return Block(slots, pitch, max(self.widths[stage], heading_width - 70), gap)
 
     def is_round(self, unit: Unit) -> bool:
@@ -63,29 +70,40 @@ class Wiring:
     def centre(self, unit: Unit) -> Point:
         return self.grid.centre(unit.stage, self.slots[unit.stage].index(unit))
 
-    def port(self, unit: Unit, side: int, share: float = 0.5) -> Point:
-        """A point on the left (−1) or right (1) of a card, a share of the way down."""
-        (x, y), (width, height) = self.centre(unit), self.size(unit)
-        down = (share - 0.5) * height * 0.74
+    def port(self, unit: Unit, side: int, down: float = 0) -> Point:
+        """A point on the left (−1) or right (1) of a card, some way below its middle."""
+        (x, y), width = self.centre(unit), self.size(unit)[0]
         across = math.sqrt((width / 2) ** 2 - down**2) if self.is_round(unit) else width / 2
         return x + side * (across + 1), y + down
 
+    def _label(self, link: Link) -> str:
+        return f"× {number(link.weight, self.units.digits)}"
+
+    def _label_width(self, stage: Stage) -> float:
+        labels = [self._label(link) for link in self.links if link.tail.stage is stage]
+        return max((width_of(label, LABEL_SIZE) for label in labels), default=0) + 14
+
     def _wires(self) -> list[Wire]:
+        """Each edge starts level, in a row of its own, so that its label can be no other's."""
         routes = {}
         for link in self.links:
             slot = self.slots[link.tail.stage].index(link.tail)
             lane = self.grid.lane(link.tail.stage, slot, link.head.stage)
-            routes[link[:2]] = [self.centre(link.tail), *lane, self.centre(link.head)]
-        # The edges of a card are spread over its side, in the order in which they fan out.
-        for end, neighbour, side in ((0, 1, 1), (-1, -2, -1)):
-            for unit in {pair[end] for pair in routes}:
-                own = [route for pair, route in routes.items() if pair[end] == unit]
-                own.sort(key=lambda route: route[neighbour][1])
-                for place, route in enumerate(own):
-                    route[end] = self.port(unit, side, (place + 0.5) / len(own))
-        labels = [f"× {number(link.weight, self.units.digits)}" for link in self.links]
-        last_legs = [(route[-2], route[-1]) for route in routes.values()]
-        places = place_labels(last_legs, [width_of(label, LABEL_SIZE) for label in labels])
-        return [
-            Wire(*parts) for parts in zip(self.links, routes.values(), labels, places, strict=True)
-        ]
+            routes[link[:2]] = [*lane, self.centre(link.head)]
+        label_at = {}
+        for tail in dict.fromkeys(tail for tail, _ in routes):
+            own = sorted((p for p in routes if p[0] == tail), key=lambda p: routes[p][0][1])
+            start = self.grid.right[self.grid.column[tail.stage]] + _FAN
+            end = start + self._label_width(tail.stage)
+            for place, pair in enumerate(own):
+                down = (place - (len(own) - 1) / 2) * _ROW
+                y = self.centre(tail)[1] + down
+                squeeze = min(1, 0.74 * self.size(tail)[1] / (len(own) * _ROW))
+                routes[pair][:0] = [self.port(tail, 1, down * squeeze), (start, y), (end, y)]
+                label_at[pair] = ((start + end) / 2, y)
+        for head in dict.fromkeys(head for _, head in routes):
+            own = sorted((p for p in routes if p[1] == head), key=lambda p: routes[p][-2][1])
+            for place, pair in enumerate(own):
+                down = ((place + 0.5) / len(own) - 0.5) * 0.74 * CARD_HEIGHT
+                routes[pair][-1] = self.port(head, -1, down)
+        return [Wire(k, routes[k[:2]], self._label(k), label_at[k[:2]]) for k in self.links]
