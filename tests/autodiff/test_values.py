@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -64,6 +64,7 @@ def test_functions_of_each_entry(name, shape, dtype, seed):
 def test_operators_with_tensors_arrays_and_numbers(name, pair, dtypes, seed):
     apply, rng = getattr(operator, name), np.random.default_rng(seed)
     a, b = (rng.integers(1, 4, shape).astype(t) for shape, t in zip(pair, dtypes, strict=True))
+    assume(name != "pow" or b.ndim or b.dtype.kind == "f")  # NumPy 2.0 has a shortcut for these
     for left, right in [(tg.Tensor(a), tg.Tensor(b)), (tg.Tensor(a), b), (a, tg.Tensor(b))]:
         assert_same(apply(left, right), apply(a, b))
     assert_same(apply(tg.Tensor(a), 2.5), apply(a, 2.5))
@@ -143,7 +144,8 @@ def test_extreme_logits():
 def test_products_of_vectors_matrices_and_stacks(name, drawn, seed):
     rng = np.random.default_rng(seed)
     a, b = spread(rng, *drawn.input_shapes)
-    assert_same(getattr(tg, name)(a, b), getattr(np, name)(a, b))
+    expected = a @ b if name == "matmul" else np.tensordot(a, b, (-1, max(b.ndim - 2, 0)))
+    assert_same(getattr(tg, name)(a, b), expected)
     check_to_second_order(getattr(tg, name), [a, b], rng)
 
 
