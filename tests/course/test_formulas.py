@@ -79,12 +79,6 @@ def test_a_rule_follows_the_table(monkeypatch):
     assert derivative(tg.tanh(z), z, {z: "z"}).text == "7z"
 
 
-def test_tex():
-    z = weight(2, 2)
-    f = formula(tg.sqrt(z @ z.T) / 2, {z: "Z^{[1]}"})
-    assert f.latex == r"\frac{\sqrt{Z^{[1]} \, {Z^{[1]}}^\top}}{2}"
-
-
 def test_a_formula_that_doubles_at_every_step_is_refused():
     z = x = weight()
     for _ in range(40):
@@ -142,7 +136,7 @@ def check(program):
             expected = np.zeros((3, 3)) if expected is None else expected.numpy()
             g = None if first is None else symbol("g", (3, 3), seed)
             f = Reader(names).derivative(out, source, g)
-            assert f.shape == (3, 3) and f.text and f.latex
+            assert f.shape == (3, 3) and f.text
             np.testing.assert_allclose(run(f, **values), expected, atol=1e-9)
             if (one := entry(f, (2, 1))) is not None:
                 np.testing.assert_allclose(run(one), expected[2, 1], atol=1e-9)

@@ -13,7 +13,17 @@ import tinygrad_course as tg
 needs_graphviz = pytest.mark.skipif(
     not shutil.which("dot") and not importlib.util.find_spec("pygraphviz"), reason="no Graphviz"
 )
-AWKWARD_NAMES = ["w<b & c", r"\nabla", r"\N\\", "dense:0", "隐藏层", "</script>", "&lt;", '"$x${}']
+AWKWARD_NAMES = [
+    "w<b & c",
+    r"\nabla",
+    r"\N\\",
+    "dense:0",
+    "隐藏层",
+    "</script>",
+    "&lt;",
+    "]",
+    '"$x${}',
+]
 
 SVG = "{http://www.w3.org/2000/svg}"
 X, Y = np.array([[1.0, 2.0], [2.0, -1.0]]), np.array([[1.0], [0.0]])
@@ -66,7 +76,7 @@ def cards(picture):
     """Each card by the name that heads it, such as "Z1" or "∂J/∂Z1"."""
     found = {}
     for group in groups(picture, "node"):
-        lines = [text.text for text in group.iter(SVG + "text")]
+        lines = [text.text.strip() for text in group.iter(SVG + "text")]
         if corners := [points(shape.get("points")) for shape in group.iter(SVG + "polygon")]:
             corners = np.vstack(corners)
             name = lines[0].split(" = ")[-1 if lines[0].startswith("δ") else 0]

@@ -202,3 +202,14 @@ def test_what_cannot_be_drawn_is_explained():
         tg.draw(squared_error(), max_steps=0)
     with pytest.raises(TypeError, match="quiz"):
         tg.draw(squared_error(), quizz=True)
+
+
+@pytest.mark.parametrize("one_hot", [True, False])
+def test_both_softmax_losses_show_only_the_labels_and_the_lecture_s_delta(one_hot):
+    losses, Z = tg.keras.losses, weight([[1.0, 2.0, 3.0], [0.0, 0.0, 0.0]], "Z")
+    kind = losses.CategoricalCrossentropy if one_hot else losses.SparseCategoricalCrossentropy
+    labels = np.eye(3)[[2, 0]]
+    shown = cards(tg.draw(kind()(labels if one_hot else [2, 0], tg.softmax(Z))))
+    assert set(shown) == {"Z", "y", "J", "∂J/∂J", "∂J/∂Z"}
+    assert shown["y"].numbers == list(labels.ravel())
+    assert "= (softmax(Z) − y) / m" in shown["∂J/∂Z"].lines

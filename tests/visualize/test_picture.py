@@ -75,3 +75,9 @@ def test_a_heat_map_hides_neither_one_large_entry_nor_one_nan():
     values[399, 0], values[0, 24] = -7, np.nan
     np.testing.assert_array_equal(style.pool(values, 2, 2), [[0, np.nan], [-7, 0]])
     assert style.heat_map(values).count(style.ALARM) == 1
+
+
+@needs_graphviz
+def test_a_wide_picture_shrinks_to_fit_a_notebook():
+    picture = tg.draw(squared_error())
+    assert picture.size[0] > 660 and 'width="660pt"' in picture._repr_svg_()

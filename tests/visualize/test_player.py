@@ -148,7 +148,7 @@ def test_names_stay_text(show):
     assert page.title() == names[-2] and page.locator("script").count() == 2
     page.keyboard.press("End")
     assert caption(page)[0].startswith(f"∂J/∂{names[0]}")
-    assert all(name in page.text_content("svg") for name in names[:8])
+    assert all(name in page.text_content("svg") for name in graphs.AWKWARD_NAMES)
 
 
 def test_the_player_works_in_the_frame_that_a_notebook_shows(show):
@@ -159,3 +159,12 @@ def test_the_player_works_in_the_frame_that_a_notebook_shows(show):
     frame.locator("#next").click()
     page.keyboard.press("ArrowRight")
     assert frame.locator("#rule").text_content() == "a = c + b"
+
+
+def test_a_quiz_that_loads_in_a_hidden_cell_has_its_boxes(show):
+    picture = tg.draw(weight(1.0) * 3, quiz=True)
+    page = show(picture)
+    page.set_content(f"<div hidden>{picture._repr_html_()}</div>")
+    page.eval_on_selector("div", "cell => cell.hidden = false")
+    box = page.frame_locator("iframe").locator("input")
+    assert answer(box, "3") == "right" and box.bounding_box()["width"] > 20

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tinygrad_course.files import replacing
-from tinygrad_course.visualize.player import Frame, page
+from tinygrad_course.visualize.player import CELL_WIDTH, Frame, page
 from tinygrad_course.visualize.render import render
 
 SUFFIXES = (".svg", ".png", ".pdf", ".html", ".dot")
+_LENGTH = r'"([\d.]+)pt"'
 
 
 class Step(NamedTuple):
@@ -75,8 +76,18 @@ class Picture:
         words = self.source if suffix == ".dot" else self.svg if suffix == ".svg" else self.html
         return words.encode("utf-8")
 
+    @property
+    def size(self) -> tuple[float, float]:
+        """The width and height, in points."""
+        width, height = re.findall(_LENGTH, self.svg)[:2]
+        return float(width), float(height)
+
     def _repr_svg_(self) -> str:
-        return self.svg
+        # A notebook cuts off a picture that is wider than its cell: shrink it, while it is legible.
+        scale = min(max(CELL_WIDTH / self.size[0], 0.6), 1)
+        return re.sub(
+            _LENGTH, lambda found: f'"{float(found[1]) * scale:.0f}pt"', self.svg, count=2
+        )
 
     def _repr_html_(self) -> str | None:
         return self.player()._repr_html_() if self.quiz else None

@@ -28,7 +28,8 @@ def escape(words: str) -> str:
     """
     # Control characters cannot be held in XML, so they are spelled as Python spells them.
     words = "".join(ascii(c)[1:-1] if _unwritable(c) else c for c in words)
-    return html.escape(words.replace("\\", "\\\\"), quote=False)  # to Graphviz, \N is a command
+    # To Graphviz \N is a command, and old versions choke on a lone ].
+    return html.escape(words.replace("\\", "\\\\"), quote=False).replace("]", "&#93;")
 
 
 def _unwritable(character: str) -> bool:

@@ -1,7 +1,7 @@
 """Formulas for a graph and for its derivatives, as a teacher would write them.
 
 Nothing here knows any derivative. The rules in `autodiff.primitives` are run on symbols in place of
-arrays (`deriving`), tidied as they go (`algebra`), and written as text, NumPy or TeX (`writing`).
+arrays (`deriving`), tidied as they go (`algebra`), and written as text or NumPy (`writing`).
 
 >>> import tinygrad_course as tg
 >>> z = tg.Tensor([0.5, -1.0], requires_grad=True)

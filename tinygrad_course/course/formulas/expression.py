@@ -44,11 +44,6 @@ class Formula:
         return writing.Worked().write(self)
 
     @property
-    def latex(self) -> str:
-        """For TeX. The names of symbols are taken to be TeX already."""
-        return writing.Latex().write(self)
-
-    @property
     def code(self) -> str:
         """For Python, given `np`, the symbols, `helpers` and `constants`."""
         return writing.Code().write(self)

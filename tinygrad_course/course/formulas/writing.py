@@ -1,4 +1,4 @@
-"""Writes a formula as NumPy code, as text for people, or as TeX, with no needless brackets."""
+"""Writes a formula as NumPy code or as text for people, with no needless brackets."""
 
 from __future__ import annotations
 
@@ -262,63 +262,3 @@ class Worked(Text):
 
     def operator(self, op: str, a: Formula, b: Formula) -> Piece:
         return Code.operator(self, op, a, b)
-
-
-class Latex(Code):
-    """TeX, with ⊙ for a product entry by entry, and nothing between a product of matrices."""
-
-    signs: ClassVar[dict[str, str]] = {
-        ">=": r"\ge",
-        "<=": r"\le",
-        "!=": r"\ne",
-        "==": "=",
-        "~": r"\lnot ",
-        "*": r"\odot",
-        "@": r"\,",
-        "&": r"\land",
-        "|": r"\lor",
-    }
-
-    def bracket(self, words: str) -> str:
-        return rf"\left({words}\right)"
-
-    def number(self, value: float) -> Piece:
-        words = number(value).replace("−", "-").replace("∞", r"\infty")
-        if "e" in words:
-            return re.sub(r"e(.*)", r" \\cdot 10^{\1}", words), PRODUCT
-        return words, SIGN if value < 0 else ATOM
-
-    def call(self, name: str, *arguments: str) -> Piece:
-        if name == "ones":
-            return r"\mathbf{1}", ATOM
-        if name == "sqrt":
-            return rf"\sqrt{{{arguments[0]}}}", ATOM
-        shown = [re.sub(r"^axis=", r"\\text{axis }", x) for x in arguments if x != "keepdims=True"]
-        name = name.replace("_", r"\_")
-        return rf"\operatorname{{{name}}}{self.bracket(', '.join(shown))}", ATOM
-
-    def method(self, x: Formula, name: str, *arguments: str) -> Piece:
-        return self.call(name, self.write(x), *arguments)
-
-    def cast(self, x: Formula) -> Piece:
-        return self.piece(x)
-
-    def transposed(self, x: Formula) -> Piece:
-        return rf"{{{self.write(x, ATOM)}}}^\top", POWER
-
-    def indexed(self, x: Formula, key: str) -> Piece:
-        return super().indexed(x, key.replace("None", r"\text{None}"))
-
-    def placed(self, x: Formula, key: str, whole: Formula) -> Piece:
-        return rf"{self.write(x, PRODUCT)} \text{{ at }} [{key}]", SUM
-
-    def power(self, x: Formula, exponent: Piece) -> Piece:
-        return f"{{{self.write(x, ATOM)}}}^{{{exponent[0]}}}", POWER
-
-    def operator(self, op: str, a: Formula, b: Formula) -> Piece:
-        if op == "divide":
-            return rf"\frac{{{self.write(a)}}}{{{self.write(b)}}}", POWER
-        if op == "multiply" and not (a.shape and b.shape):
-            sign = r" \cdot " if b.op == "number" else r" \, "
-            return sign.join(self.operands(op, a, b)), PRODUCT
-        return super().operator(op, a, b)

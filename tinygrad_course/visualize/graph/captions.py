@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class Captions:
         self.reader = Reader(names.of, self.examples)
         self.deltas: dict[Tensor, Any] = {}
         self.obstacle = ""
+        self._uses = Counter(x for card in graph.cards for x in card.inputs)
         result = graph.result
         if opaque := [x for x in graph.operations if x.op and x.op.kind == "opaque"]:
             self.obstacle = f"No deltas: {op_name(opaque[0])} has no derivative rule."
@@ -107,6 +109,8 @@ class Captions:
         """What a card hands back to one of its inputs, or None if no delta goes that way."""
         if user.tensor not in self.deltas or x not in self.deltas:
             return None
+        if seed is None and self._uses[x] == 1:
+            return self.deltas[x]
         seed = self.deltas[user.operations[-1]] if seed is None else seed
         return propagate(user.operations, {x, *user.operations}, seed).get(x)
 

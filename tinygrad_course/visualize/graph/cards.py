@@ -86,7 +86,7 @@ class Graph:
                 found.append(x)
             elif (origin := origin_of(x)) is not None and all(map(self._is_shown, origin.inputs)):
                 found += self._inputs_of(origin)
-            elif x.shape:
+            elif x.shape and not (self.fold and _is_a_safeguard(node)):
                 found.append(x)
         return found if len(found) < 2 else list(dict.fromkeys(found))
 
@@ -196,6 +196,11 @@ class Graph:
         if self.hidden_leaves:
             lines.append(f"{self.hidden_leaves:,} of the inputs")
         return lines
+
+
+def _is_a_safeguard(node: Tensor) -> bool:
+    """These functions shift their input to avoid overflow. The shift changes no result."""
+    return node.scope is not None and node.scope.label in ("log_softmax", "logaddexp")
 
 
 def _leaves(cards: Iterable[Card]) -> list[Tensor]:

@@ -12,7 +12,7 @@ from tinygrad_course.visualize import style
 from tinygrad_course.visualize.graph.captions import Caption
 from tinygrad_course.visualize.style import cell, table, text
 
-LINE = 250  # the width, in points, at which text wraps
+LINE = 260  # the width, in points, at which text wraps
 TABLE = (6, 6)  # the most rows and columns that are shown as numbers
 
 
@@ -53,16 +53,20 @@ def text_width(words: str, size: float, bold: bool = False) -> float:
 
 
 def _wrapped(words: str, size: float) -> list[str]:
-    """Break a long formula into lines, before a + or − if one is near."""
-    lines = [""]
-    for word in words.split(" "):
-        width = text_width(f"{lines[-1]} {word}", size)
-        full = width > LINE or (word in ("+", "−") and width > 0.6 * LINE)
-        if full and lines[-1] and text_width(words, size) > 1.1 * LINE:
-            lines.append(word)
-        else:
-            lines[-1] = f"{lines[-1]} {word}" if lines[-1] else word
-    return lines
+    """Break a long formula into lines: outside brackets, before a sign, and near the middle."""
+    spaces = [i for i in range(2, len(words) - 1) if words[i] == " "]
+    if text_width(words, size) <= LINE or not spaces:
+        return [words]
+
+    def harm(i: int) -> float:
+        depth = sum((c in "([") - (c in ")]") for c in words[:i]) + words[:i].count("|") % 2
+        sign = (
+            0 if words[i + 1 : i + 3] in ("+ ", "− ") else 1 if words[i + 2 : i + 3] == " " else 2
+        )
+        return 1.5 * depth + sign + 6 * abs(i / len(words) - 0.5)
+
+    best = min(spaces, key=harm)
+    return _wrapped(words[:best], size) + _wrapped(words[best + 1 :], size)
 
 
 def _stacked(blocks: list[Block], align: str = "center") -> Block:
@@ -97,9 +101,9 @@ def _one_number(value: Any, arithmetic: str, palette: Palette, quiz: bool) -> Bl
     width = working.width + answer.width + 6
     if width > 0.65 * LINE:
         return _stacked([working, answer])
+    gap = "\N{NO-BREAK SPACE}" * (1 + len(arithmetic) // 12)  # browsers set text a little wider
     row = [
-        cell(text(f"{arithmetic} =", palette.ink), align="right"),
-        cell(width=round(2 + 0.05 * working.width)),  # browsers set text a little wider
+        cell(text(f"{arithmetic} ={gap}", palette.ink), align="right"),
         cell(text(number(value), colour, 17, bold=True), align="left"),
     ]
     return Block(table([row], cellpadding=0), width + 8, answer.height)

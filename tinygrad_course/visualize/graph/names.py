@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from tinygrad_course.autodiff import Scope, Tensor
 from tinygrad_course.keras.layers import Dense
 from tinygrad_course.visualize.graph.cards import Card, Graph, scopes_around
@@ -85,19 +87,18 @@ class Names:
         return {"loss": "L", "penalty": "R"}.get(step.label)
 
     def _by_use(self, card: Card) -> None:
-        """Name the data that goes into a network or a loss, and the weights of other layers."""
+        """Name the data that goes into a network, a loss or an index."""
         step = self._graph.step_of(card.operations[-1].scope) if card.operations else None
-        part = step.label if step else None
-        for x in card.inputs:
-            if x.op is None and not x.requires_grad:
-                if part == "loss":
-                    self._give(x, "y")
-                elif part == "affine":
-                    self._give(x, "X")
-                elif part == "index":
-                    self._give(x, "i")
-                elif x.dtype == bool:
-                    self._give(x, "mask")
+        part = step.label if step else ""
+        data = [x for x in card.inputs if x.op is None and not x.requires_grad]
+        if part == "loss" and data:
+            y = max(data, key=lambda x: x.size)  # the others may be sample weights
+            self._give(y, "y")
+            for x in data:
+                if x.dtype.kind == "f" and np.array_equal(x._value, 1.0 - y._value):
+                    self._give(x, f"(1 − {self.of[y]})")
+        for x in data:
+            self._give(x, "mask" if x.dtype == bool else {"affine": "X", "index": "i"}.get(part))
 
     def delta(self, x: Tensor) -> str:
         return self.deltas.get(x) or self.derivative(x)

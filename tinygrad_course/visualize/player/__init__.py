@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import json
-import re
 from importlib import resources
 from string import Template
 from typing import TYPE_CHECKING
@@ -13,6 +12,8 @@ from tinygrad_course.visualize.style import BLANK
 
 if TYPE_CHECKING:
     from tinygrad_course.visualize.picture import Picture
+
+CELL_WIDTH = 660  # in points: about what a notebook has on a laptop
 
 
 def _part(name: str) -> str:
@@ -42,10 +43,9 @@ class Frame:
         self.picture = picture
 
     def _repr_html_(self) -> str:
-        width, height = map(
-            float, re.findall(r'(?:width|height)="([\d.]+)pt"', self.picture.svg)[:2]
-        )
-        pixels = round(min(height * min(4 / 3, 1000 / width), 720)) + 130
+        width, height = self.picture.size
+        points = min(height * min(CELL_WIDTH / width, 1), 700)
+        pixels = round(points * 4 / 3) + 130  # the buttons and the caption take the rest
         return (
             f'<iframe title="{html.escape(self.picture.title)}" sandbox="allow-scripts" '
             f'style="width: 100%; height: {pixels}px; border: 0" '

@@ -104,8 +104,12 @@ function showScore() {
 
 function addBox(step, cell, answer) {
   const holder = document.createElementNS(svg.namespaceURI, "foreignObject");
-  const bounds = cell.getBBox();
-  for (const name of ["x", "y", "width", "height"]) holder.setAttribute(name, bounds[name]);
+  // From the corners, not getBBox: a notebook may load the page while it is hidden and has no size.
+  for (const [axis, extent] of [["x", "width"], ["y", "height"]]) {
+    const corners = Array.from(cell.points, (point) => point[axis]);
+    holder.setAttribute(axis, Math.min(...corners));
+    holder.setAttribute(extent, Math.max(...corners) - Math.min(...corners));
+  }
   const box = holder.appendChild(document.createElement("input"));
   box.setAttribute("aria-label", step.title);
   box.addEventListener("focus", () => select(step));

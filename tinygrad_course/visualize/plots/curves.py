@@ -45,13 +45,15 @@ def history(
             "Pass what fit returns: tg.plots.history(model.fit(X, y, epochs=10))"
         )
     values = lookup("metric", metric, dict(logs))
-    epochs = 1 + np.array(history.epoch if isinstance(history, History) else range(len(values)))
+
+    def epochs_of(name: str) -> Any:
+        return 1 + np.array(getattr(history, "epochs_of", {}).get(name, range(len(values))))
+
     ax = axes_or_new(ax)
     marker = "o" if len(values) == 1 else None
-    (line,) = ax.plot(epochs, values, marker=marker, label=literal(label or "training"))
+    (line,) = ax.plot(epochs_of(metric), values, marker=marker, label=literal(label or "training"))
     if (validation := logs.get(f"val_{metric}")) is not None:
-        every = getattr(history, "params", {}).get("validation_freq", 1)
-        when = epochs[epochs % every == 0]
+        when = epochs_of(f"val_{metric}")
         if len(when) != len(validation):
             raise ValueError(
                 f"There are {len(values)} values of {metric}, but {len(validation)} for validation."
