@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_course.course import explain
+from tinygrad_course.course.health import typical_size
 from tinygrad_course.keras.callbacks import Callback, History
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.visualize import style
@@ -83,8 +84,7 @@ class DeltaSizes(Callback):
     def _measure(self) -> None:
         layers = explain(self.model, self.x, self.y).layers
         self.names = [layer.name for layer in layers]
-        squares = [np.square(layer.delta, dtype=float) for layer in layers]
-        self.sizes.append([float(np.sqrt(square.mean())) for square in squares])
+        self.sizes.append([typical_size(layer.delta) for layer in layers])
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         if not self.sizes:  # a second fit carries on from the first
