@@ -27,6 +27,12 @@ PAGE = Path(__file__).parents[2] / "docs" / "messages.md"
 STRAY = tg.Variable(2.0, dtype="float32")
 
 
+def printing():
+    model = network(last=[layers.Lambda(lambda a: print(end="") or a)])
+    model.compile("sgd", "mse", jit_compile=True)
+    return model
+
+
 def trained_on(frame):
     model = network()
     fit(model, frame)
@@ -285,6 +291,13 @@ ERRORS = {
     "has already been used on other variables": optimizer_for_two_variables,
     # Spelling
     "Did you mean 'epochs'?": lambda: fit(network(), epoches=3),
+    "The learning rate belongs to the optimizer": lambda: fit(network(), learning_rate=0.1),
+    "compile takes the optimizer first": lambda: network().compile("mse", "adam"),
+    "An array was given where batch_size belongs": lambda: network().predict(X, PRICES),
+    "validation would never run": lambda: fit(network(), validation_split=0.2, validation_freq=5),
+    "must be True or False": lambda: fit(network(), shuffle="no"),
+    "There is no axis 3 to reduce": lambda: tg.Tensor(X).sum(axis=3),
+    "cannot run as machine code": lambda: printing().fit(X, PRICES, verbose=0),
     "Did you mean 'compile'?": lambda: network().comile,
     "Did you mean 'sigmoid'?": lambda: tg.Dense(1, "Sigmoid"),
     "There is no loss called 'binary_cross_entropy'": lambda: network(loss="binary_cross_entropy"),
@@ -312,6 +325,9 @@ WARNINGS = {
         network(4, "softmax", SPARSE), y=np.sort(CLASSES), validation_split=0.25
     ),
     "that none of its layers owns": lambda: fit(network(last=[layers.Lambda(lambda a: a * STRAY)])),
+    "The loss on the test or validation data is inf": lambda: fit(
+        compiled(tg.Dense(1)), validation_data=(X * 1e30, PRICES)
+    ),
     "have the same weights": lambda: fit(
         compiled(tg.Dense(4, "sigmoid", kernel_initializer="zeros"), tg.Dense(1))
     ),

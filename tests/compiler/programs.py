@@ -6,7 +6,7 @@ import numpy as np
 
 import tinygrad_course as tg
 from tinygrad_course.autodiff import gradients, noise
-from tinygrad_course.compiler import Rows, Stepper
+from tinygrad_course.compiler import Fingerprint, Rows, Stepper
 
 SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 33, 48]
 
@@ -140,7 +140,7 @@ class RandomStep:
 
 def results(step, backend):
     """Every output of a pass over the step's data, and then its weights."""
-    stepper = Stepper(step, list(step.weights.values()), backend, step.learns)
+    stepper = Stepper(step, Fingerprint(step.weights.values()), backend, step.learns)
     rows = Rows(step.data)
     order = np.random.default_rng(0).permutation(rows.count) if step.seed % 2 else None
     found = []

@@ -8,7 +8,7 @@ import pytest
 import tinygrad_course as tg
 from tests.compiler import programs
 from tests.compiler.guards import guarded, guarded_block
-from tinygrad_course.compiler import Rows, Stepper
+from tinygrad_course.compiler import Fingerprint, Rows, Stepper
 
 pytest.importorskip("llvmlite")
 
@@ -20,7 +20,7 @@ EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, 3.0, -2.5, 1e-30, 1e30, -1e30, np.inf, -np.i
 
 def natively(function, *arrays):
     rows = Rows(arrays)
-    stepper = Stepper(lambda *batch: [function(*batch)], [], "native", trains=False)
+    stepper = Stepper(lambda *batch: [function(*batch)], Fingerprint([]), "native", trains=False)
     ((_, (output,)),) = stepper.run(rows, None, 0, rows.count, rows.count)
     return output[0]
 
@@ -99,7 +99,7 @@ def test_an_index_out_of_range_is_the_eager_error_and_changes_nothing(label, bac
         table.assign_add(table.grad)
         return [loss]
 
-    stepper = Stepper(step, [table], backend, trains=True)
+    stepper = Stepper(step, Fingerprint([table]), backend, trains=True)
     with pytest.raises(IndexError):
         list(stepper.run(Rows([guarded(np.array([0, 1, -1, 1, 2, label]))]), None, 0, 6, 2))
     stepper.release()

@@ -8,7 +8,7 @@ from tests.training.helpers import FASTEST, assert_same_weights, data, network, 
 from tinygrad_course.keras.callbacks import Callback, LambdaCallback
 from tinygrad_course.keras.layers import Dropout
 from tinygrad_course.keras.optimizers import SGD
-from tinygrad_course.keras.training import loop
+from tinygrad_course.keras.training import progress
 
 
 def test_the_default_is_the_fastest_back_end():
@@ -96,11 +96,11 @@ def test_what_is_printed(capsys):
     last = out.split("\r")[-1]
     assert (out.count("\n"), err) == (1, "")
     assert last.startswith("Epoch 30/30 100%")
-    assert f"loss: {history.history['loss'][-1]:.4g}" in last
+    assert f"loss={history.history['loss'][-1]:.4g}" in last
 
 
 def test_a_slow_prediction_shows_a_bar(capsys, monkeypatch):
-    monkeypatch.setattr(loop, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0)
     network("auto").predict(data()[0])
     assert "100%" in capsys.readouterr().out
 

@@ -6,6 +6,7 @@ import builtins
 import math
 from typing import TYPE_CHECKING
 
+from numpy.exceptions import AxisError
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from tinygrad_course.autodiff import primitives
@@ -24,7 +25,13 @@ def axes_of(a: Tensor, axis: Axis) -> tuple[int, ...]:
         return tuple(range(ndim))
     if type(axis) is int and -ndim <= axis < ndim:
         return (axis % ndim,)
-    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+    try:
+        return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+    except AxisError:
+        raise AxisError(
+            f"There is no axis {axis} to reduce in {a.name or 'a tensor'} of shape {a.shape}.\n"
+            "Axes count from 0, and -1 is the last."
+        ) from None
 
 
 def _count(a: Tensor, axis: Axis) -> int:

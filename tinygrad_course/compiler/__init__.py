@@ -9,5 +9,6 @@ from tinygrad_course.compiler.backend import Rows, Unsupported
 from tinygrad_course.compiler.program import Program
 from tinygrad_course.compiler.stepper import NotFinite, Stepper
 from tinygrad_course.compiler.tracing import Trace
+from tinygrad_course.compiler.user_code import Fingerprint
 
-__all__ = ["NotFinite", "Program", "Rows", "Stepper", "Trace", "Unsupported"]
+__all__ = ["Fingerprint", "NotFinite", "Program", "Rows", "Stepper", "Trace", "Unsupported"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ class Stepper:
 
     Args:
         step: The function.
-        reach: The objects that it uses, in which to look for Variables and for users' code.
+        found: The Variables and the users' code that it can reach.
         wanted: "eager", "numpy", "native" (or an error), or "auto".
         trains: Whether to stop, with `NotFinite`, when the numbers do not stay finite.
 
@@ -60,9 +60,8 @@ class Stepper:
     anything else looks at them.
     """
 
-    def __init__(self, step: Step, reach: Sequence[object], wanted: str, trains: bool) -> None:
+    def __init__(self, step: Step, found: Fingerprint, wanted: str, trains: bool) -> None:
         self.step, self.wanted, self.trains = step, wanted, trains
-        found = Fingerprint(reach)
         self.user_code = found.user_code
         self.variables = found.variables
         self.obstacle: str | None = None  # why the step must run eagerly

@@ -69,6 +69,11 @@ class Fingerprint:
                 self._seen[id(item)] = item
                 pending += self._parts(item)
 
+    @property
+    def reached(self) -> Iterable[object]:
+        """Every object that was found, plain values aside."""
+        return self._seen.values()
+
     def _parts(self, item: Any) -> Iterable[Any]:
         """Note what marks `item` itself, and give the things that it leads to."""
         self.values.append(type(item))

@@ -6,6 +6,7 @@ import itertools
 import os
 import sys
 import warnings
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -14,21 +15,28 @@ C = TypeVar("C", bound="Component")
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _edit_numbers = itertools.count(1)
+_watched: weakref.WeakValueDictionary[int, Component] = weakref.WeakValueDictionary()
 
 
 class Component:
     """A part of a model whose settings are plain attributes.
 
     A compiled step holds the settings that it was traced with. So that `layer.rate = 0.1` is
-    never ignored, setting any attribute changes `Component.last_edit`, and a step that was traced
-    before the last edit is traced again.
+    never ignored, setting any attribute of a part that a step uses changes `Component.last_edit`,
+    and a step that was traced before the last edit is traced again.
     """
 
     last_edit: ClassVar[int] = 0
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        Component.last_edit = next(_edit_numbers)
+        if id(self) in _watched:
+            Component.last_edit = next(_edit_numbers)
+
+    @staticmethod
+    def watch(parts: Iterable[Component]) -> None:
+        """From now on, count changes to these parts as edits."""
+        _watched.update({id(part): part for part in parts})
 
     def get_config(self) -> dict[str, Any]:
         """The constructor's arguments that would make this object again."""

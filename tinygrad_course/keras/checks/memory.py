@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Sequence
+from typing import Any
 
 _SMALL = 1 << 26  # always worth trying, so that everyday sizes cost no question to the system
 
@@ -28,3 +30,12 @@ def memory_limit() -> float:
             return min(limit, int(file.read()))
     except (OSError, ValueError):  # not in a container, or in one without a limit
         return limit
+
+
+def check_batch_fits(model: Any, arrays: Sequence[Any], batch_size: int) -> None:
+    """Refuse a batch whose rows, with each layer's z, a and delta, could not be held at once."""
+    size = min(batch_size, len(arrays[0]))
+    if size > 256:  # a smaller one takes less than the weights, which have been checked
+        numbers = 3 * sum(getattr(layer, "units", 0) for layer in model.sublayers())
+        row_bytes = sum(array[:1].nbytes for array in arrays) + numbers * model.dtype.itemsize
+        check_memory(f"A batch of {size:,} rows (try a smaller batch_size)", size * row_bytes)

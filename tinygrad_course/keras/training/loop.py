@@ -2,60 +2,28 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_course.autodiff import Tensor, generator
+from tinygrad_course.autodiff import generator
 from tinygrad_course.compiler import NotFinite, Rows
-from tinygrad_course.compiler.backend import Array, Order
-from tinygrad_course.keras.callbacks import Callback, History
-from tinygrad_course.keras.checks import Examples, check_memory, divergence_error
-from tinygrad_course.keras.layers.nesting import replace
+from tinygrad_course.compiler.backend import Order
+from tinygrad_course.keras.callbacks import History
+from tinygrad_course.keras.checks import Examples, divergence_error
+from tinygrad_course.keras.checks.memory import check_batch_fits
+from tinygrad_course.keras.component import warn
+from tinygrad_course.keras.training.hooks import NO_HOOKS, Hooks
 from tinygrad_course.keras.training.progress import Bar, describe
 from tinygrad_course.keras.training.setup import Setup
-from tinygrad_course.keras.training.steps import PredictStep, TestStep, TrainStep
+from tinygrad_course.keras.training.steps import TestStep, TrainStep
 
 Logs = dict[str, Any]
 
-PATIENCE_SECONDS = 2.0  # how long evaluate and predict run before they show a bar
-FEW_BATCHES = 8  # a prediction shorter than this is over before machine code could be made for it
-
-
-class Hooks:
-    """The callbacks of one run."""
-
-    def __init__(self, callbacks: Any, model: Any, params: dict[str, Any]) -> None:
-        self.callbacks = list(callbacks) if isinstance(callbacks, (list, tuple)) else [callbacks]
-        for callback in self.callbacks:
-            if not isinstance(callback, Callback):
-                raise TypeError(
-                    f"callbacks holds {callback!r}, which is not a Callback object.\n"
-                    "Write, with the brackets: callbacks=[EarlyStopping(...)]."
-                )
-            callback.set_model(model)
-            callback.set_params(params)
-        self._watched: dict[str, bool] = {}
-
-    def call(self, hook: str, *arguments: Any) -> None:
-        for callback in self.callbacks:
-            getattr(callback, hook)(*arguments)
-
-    def watch_batches(self, phase: str) -> bool:
-        """Whether any callback must be called round each batch, which rules out running many."""
-        if phase not in self._watched:
-            prefixes = [f"on_{phase}_batch", *(["on_batch"] if phase == "train" else [])]
-            self._watched[phase] = any(
-                getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
-                for callback in self.callbacks
-                for hook in (f"{prefix}_{end}" for prefix in prefixes for end in ("begin", "end"))
-            )
-        return self._watched[phase]
-
-
-NO_HOOKS = Hooks([], None, {})
+NO_BAR = Bar(0, shown=False)
 
 
 class Scoring:
@@ -71,13 +39,24 @@ class Scoring:
         self.weighted = examples.weights is not None
         weights = [] if examples.weights is None else [examples.weights]
         self.rows = Rows([*examples.inputs, examples.targets, *weights])
-        _check_batch_fits(model, self.rows, batch_size)
+        check_batch_fits(model, self.rows.arrays, batch_size)
         self.step = self._fresh_step()
+        self.examples, self.epoch = examples, 0
+        self._has_warned = False
+
+    def __enter__(self) -> Scoring:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Leave the model's Variables up to date, however the passes ended."""
+        self.step.stepper.release()
+        if isinstance(error, NotFinite):
+            raise divergence_error(self.model, self.epoch, self.examples) from None
 
     def _fresh_step(self) -> TestStep:
         return self.setup.step(self.kind, self.model, self.metrics, self.weighted)
 
-    def run(self, order: Order, hooks: Hooks, bar: Bar | None) -> Logs:
+    def run(self, order: Order, hooks: Hooks, bar: Bar) -> Logs:
         """One pass, in the given order."""
         count, watched = self.rows.count, hooks.watch_batches(self.phase)
         stride = self.batch_size if watched else count
@@ -94,8 +73,7 @@ class Scoring:
                     chunk = [float(np.add.reduce(each, None, np.float64)) for each in outputs]
                     chunk[0] *= size  # a mean loss counts once for each of its examples
                     sums = [a + b for a, b in zip(sums, chunk, strict=True)] if sums else chunk
-                    if bar:
-                        bar.advance(size * len(outputs[0]))
+                    bar.advance(size * len(outputs[0]))
             logs = step.logs(sums, stop)
             if watched:
                 step.stepper.store()
@@ -104,12 +82,16 @@ class Scoring:
                     break
         return logs
 
-    def test(self, hooks: Hooks, bar: Bar | None = None) -> Logs:
+    def test(self, hooks: Hooks, bar: Bar = NO_BAR) -> Logs:
         hooks.call("on_test_begin", {})
-        try:
+        with self:
             logs = self.run(None, hooks, bar)
-        finally:
-            self.step.stepper.release()
+        if not math.isfinite(logs["loss"]) and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"The loss on the test or validation data is {logs['loss']}.\nIs that data scaled "
+                "as the training data was? Can a loss of your own take the log of 0?"
+            )
         hooks.call("on_test_end", logs)
         return logs
 
@@ -148,19 +130,16 @@ def fit(
     setup.stop_training = False
     if setup.shuffler is None:
         setup.shuffler = np.random.default_rng(generator().integers(2**63))
-    bar = Bar(len(plan.epochs) * count) if plan.verbose == 1 else None
 
     logs: Logs = {}
     hooks.call("on_train_begin", {})
-    try:
+    with Bar(len(plan.epochs) * count, shown=plan.verbose == 1) as bar, training:
         for epoch in plan.epochs:
-            began = time.perf_counter()
-            if bar:
-                bar.label = f"Epoch {epoch + 1}/{plan.epochs.stop} "
+            began, training.epoch = time.perf_counter(), epoch
+            bar.label = f"Epoch {epoch + 1}/{plan.epochs.stop} "
             hooks.call("on_epoch_begin", epoch, {})
-            logs = training.run(
-                setup.shuffler.permutation(count) if plan.shuffle else None, hooks, bar
-            )
+            order = setup.shuffler.permutation(count) if plan.shuffle else None
+            bar.logs = logs = training.run(order, hooks, bar)
             params["backend"] = training.step.stepper.backend
             if validation or hooks.callbacks:
                 training.step.stepper.store()
@@ -168,109 +147,25 @@ def fit(
                 logs |= {f"val_{name}": value for name, value in validation.test(hooks).items()}
             hooks.call("on_epoch_end", epoch, logs)
             history.on_epoch_end(epoch, logs)
-            if bar:
-                bar.logs = logs
-            elif plan.verbose == 2:
-                seconds = time.perf_counter() - began
-                print(f"Epoch {epoch + 1}/{plan.epochs.stop} - {seconds:.2f}s - {describe(logs)}")
+            if plan.verbose == 2:
+                print(f"{bar.label}- {time.perf_counter() - began:.2f}s - {describe(logs)}")
             if setup.stop_training:
                 break
-        training.step.stepper.release()
-    except NotFinite:
-        training.step.stepper.release()
-        raise divergence_error(model, epoch, examples) from None
-    finally:
-        training.step.stepper.release()  # again, in case Ctrl-C cut the first one short
-        if bar:
-            bar.close()
+        training.step.stepper.store()  # if Ctrl-C cuts this short, leaving the block finishes it
     hooks.call("on_train_end", logs)
     return history
 
 
 def train_once(model: Any, examples: Examples) -> Logs:
-    training = Scoring(model, TrainStep, examples, len(examples.targets))
-    try:
-        return training.run(None, NO_HOOKS, None)
-    except NotFinite:
-        training.step.stepper.release()
-        raise divergence_error(model, 0, examples) from None
-    finally:
-        training.step.stepper.release()
+    with Scoring(model, TrainStep, examples, len(examples.targets)) as training:
+        return training.run(None, NO_HOOKS, NO_BAR)
 
 
 def evaluate(model: Any, examples: Examples, batch_size: int, verbose: int, callbacks: Any) -> Logs:
     scoring = Scoring(model, TestStep, examples, batch_size)
     params = {"epochs": 1, "steps": -(-scoring.rows.count // batch_size), "verbose": verbose}
-    bar = Bar(scoring.rows.count, PATIENCE_SECONDS) if verbose == 1 else None
-    try:
+    with Bar(scoring.rows.count, shown=verbose == 1, patient=True) as bar:
         logs = scoring.test(Hooks(callbacks or [], model, params), bar)
-    finally:
-        if bar:
-            bar.close()
     if verbose:
         print(describe(logs))
     return logs
-
-
-def predict(model: Any, inputs: list[Array], batch_size: int, verbose: int, callbacks: Any) -> Any:
-    rows, setup = Rows(inputs), model._setup
-    hooks = NO_HOOKS
-    if callbacks:
-        params = {"epochs": 1, "steps": -(-rows.count // batch_size), "verbose": verbose}
-        hooks = Hooks(callbacks, model, params)
-    _check_batch_fits(model, rows, batch_size)
-    bar = Bar(rows.count, PATIENCE_SECONDS) if verbose == 1 and rows.count > batch_size else None
-    watched = hooks.watch_batches("predict")
-    # The short last batch, like a short job, is not worth machine code of its own.
-    heavy = rows.count - rows.count % batch_size if rows.count >= FEW_BATCHES * batch_size else 0
-    starts = [*range(0, rows.count, batch_size)] if watched else [0, heavy] if heavy else [0]
-    results: list[Array] = []
-    hooks.call("on_predict_begin", {})
-    try:
-        for batch, (start, stop) in enumerate(zip(starts, [*starts[1:], rows.count], strict=True)):
-            if watched:
-                hooks.call("on_predict_batch_begin", batch, {})
-            step = setup.step(PredictStep, model)
-            with step.lock:
-                done = start
-                for size, outputs in step.stepper.run(
-                    rows, None, start, stop, batch_size, start >= heavy
-                ):
-                    results = results or [_room_for(rows.count, size, each) for each in outputs]
-                    taken = size * len(outputs[0])
-                    for result, each in zip(results, outputs, strict=True):
-                        result[done : done + taken] = each.reshape(taken, *each.shape[2:])
-                    done += taken
-                    if bar:
-                        bar.advance(taken)
-                step.stepper.release()
-            if watched:
-                hooks.call("on_predict_batch_end", batch, {"outputs": results[0][start:stop]})
-    finally:
-        if bar:
-            bar.close()
-    hooks.call("on_predict_end", {})
-    remaining = iter(results)
-    return (
-        results[0] if step.form is None else replace(Tensor, lambda _: next(remaining), step.form)
-    )
-
-
-def _room_for(count: int, size: int, output: Array) -> Array:
-    if output.shape[1:2] != (size,):
-        raise ValueError(
-            f"For a batch of {size} examples the model gives shape {output.shape[1:]}, but it must "
-            "give one row for each.\nLook for a sum, a mean or a reshape that takes in axis 0."
-        )
-    if count > size:
-        check_memory(f"The prediction for {count:,} rows", count * output[0, 0].nbytes)
-    return np.empty((count, *output.shape[2:]), output.dtype)
-
-
-def _check_batch_fits(model: Any, rows: Rows, batch_size: int) -> None:
-    size = min(batch_size, rows.count)
-    if size > 256:
-        # Each layer's z, a and delta are held at once.
-        numbers = 3 * sum(getattr(layer, "units", 0) for layer in model.sublayers())
-        row_bytes = sum(array[:1].nbytes for array in rows.arrays) + numbers * model.dtype.itemsize
-        check_memory(f"A batch of {size:,} rows (try a smaller batch_size)", size * row_bytes)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from typing import Any
 
 REDRAW_SECONDS = 0.1
+PATIENCE_SECONDS = 2.0
 
 
 def read_verbose(verbose: int | str) -> int:
@@ -29,38 +31,44 @@ def describe(logs: dict[str, Any]) -> str:
 
 
 class Bar:
-    """A tqdm bar that counts rows, and appears only after `delay` seconds.
+    """A tqdm bar that counts rows. A patient one appears only if the job turns out to be slow.
 
     An epoch can take microseconds, so the text is made only when it is time to redraw.
     """
 
-    def __init__(self, total: int, delay: float = 0.0) -> None:
+    def __init__(self, total: int, shown: bool, patient: bool = False) -> None:
         self.total, self.done = total, 0
         self.label = ""
         self.logs: dict[str, Any] = {}
         self._bar: Any = None
-        self._due = time.monotonic() + delay
+        self._due = time.monotonic() + patient * PATIENCE_SECONDS if shown else math.inf
+
+    def __enter__(self) -> Bar:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._draw()
+            self._bar.close()
 
     def advance(self, rows: int) -> None:
         self.done += rows
         if time.monotonic() >= self._due:
             self._draw()
 
-    def close(self) -> None:
-        if self._bar is not None:
-            self._draw()
-            self._bar.close()
-
     def _draw(self) -> None:
         if self._bar is None:
             from tqdm import tqdm
 
-            # To stdout, since a notebook paints stderr as an error.
-            layout = "{desc}{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}{postfix}"
             self._bar = tqdm(
-                total=self.total, initial=self.done, file=sys.stdout, bar_format=layout, ncols=200
+                desc=self.label,
+                total=self.total,
+                initial=self.done,
+                file=sys.stdout,  # a notebook paints stderr as an error
+                bar_format="{desc}{percentage:3.0f}%|{bar:10}| {elapsed}<{remaining}{postfix}",
+                dynamic_ncols=sys.stdout.isatty(),  # a line that wraps cannot be redrawn
             )
         self._bar.n = self.done
         self._bar.set_description_str(self.label, refresh=False)
-        self._bar.set_postfix_str(describe(self.logs))
+        self._bar.set_postfix_str(describe(self.logs).replace(": ", "=").replace(" - ", " "))
         self._due = time.monotonic() + REDRAW_SECONDS

@@ -35,6 +35,11 @@ class Setup(Unreachable):
 
     def configure(self, config: dict[str, Any]) -> None:
         """Take the arguments of `compile`. A mistake in any of them changes nothing."""
+        if isinstance(config["optimizer"], losses.Loss) or _is_optimizer(config["loss"]):
+            raise TypeError(
+                "compile takes the optimizer first and the loss second.\n"
+                "Name them: model.compile(optimizer=..., loss=...)."
+            )
         optimizer = optimizers.get(config["optimizer"])
         loss = None if config["loss"] is None else losses.get(config["loss"])
         given = config["metrics"] or []
@@ -76,6 +81,11 @@ class Setup(Unreachable):
     def __getstate__(self) -> dict[str, Any]:
         """A copy compiles its own steps."""
         return {**vars(self), "_steps": {}, "_suited": {}}
+
+
+def _is_optimizer(given: object) -> bool:
+    by_name = isinstance(given, str) and given.lower() in map(str.lower, optimizers.__all__)
+    return by_name or isinstance(given, optimizers.Optimizer)
 
 
 def _backend_for(run_eagerly: bool | None, jit_compile: bool | str) -> str:

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_course.autodiff import Tensor, gradients, no_grad, recording
-from tinygrad_course.compiler import Stepper
+from tinygrad_course.compiler import Fingerprint, Stepper
 from tinygrad_course.keras.component import Component
-from tinygrad_course.keras.layers.nesting import find
+from tinygrad_course.keras.layers.nesting import find, replace
 from tinygrad_course.keras.metrics import Metric
+
+_PLACEHOLDER = Tensor(0)
 
 
 class Step:
@@ -21,8 +23,10 @@ class Step:
 
     def __init__(self, model: Any, wanted: str, *others: object) -> None:
         self.model = weakref.proxy(model)
+        found = Fingerprint([model, *others])
+        Component.watch(item for item in found.reached if isinstance(item, Component))
         self.edit = Component.last_edit
-        self.stepper = Stepper(self, [model, *others], wanted, self.trains)
+        self.stepper = Stepper(self, found, wanted, self.trains)
         self.lock = threading.RLock()
 
     def __call__(self, *batch: Tensor) -> list[Any]:
@@ -32,12 +36,12 @@ class Step:
 class PredictStep(Step):
     """Gives the model's outputs."""
 
-    form: Any = None  # the list or dict that they came in, if there are several
+    form: Any = None  # as the model gave them: one Tensor, or a list or dict of them
 
     def __call__(self, *batch: Tensor) -> list[Any]:
         with no_grad():
             outputs = self.model(_one_or_list(batch), training=False)
-        self.form = None if isinstance(outputs, Tensor) else outputs
+        self.form = replace(Tensor, lambda _: _PLACEHOLDER, outputs)
         return find(Tensor, outputs)
 
 

@@ -12,7 +12,7 @@ from tinygrad_course.keras import checks
 from tinygrad_course.keras.callbacks import Callback, History
 from tinygrad_course.keras.checks.weights import read_weights
 from tinygrad_course.keras.component import reject_unknown, warn
-from tinygrad_course.keras.training import loop
+from tinygrad_course.keras.training import loop, prediction
 from tinygrad_course.keras.training.progress import read_verbose
 from tinygrad_course.keras.training.setup import Setup
 
@@ -144,6 +144,13 @@ class Trainer:
         self._require_compiled("fit")
         size = _batch_size(batch_size)
         last, every = _count("epochs", epochs, 0), _count("validation_freq", validation_freq)
+        if shuffle not in (True, False):
+            raise ValueError(f"shuffle is {shuffle!r}, but it must be True or False.")
+        if every > max(last, 1):
+            raise ValueError(
+                f"validation_freq is {every}, but there are only {last} epochs, so validation "
+                "would never run.\nLower it, or leave it out."
+            )
         plan = loop.Plan(
             range(_count("initial_epoch", initial_epoch, 0), last),
             size,
@@ -199,7 +206,7 @@ class Trainer:
         """The model's output for each row of `x`, as a NumPy array. Quiet unless it is slow."""
         _reject(unknown, self.predict)
         size, loudness = _batch_size(batch_size), read_verbose(verbose)
-        return loop.predict(self, checks.read_inputs(self, x), size, loudness, callbacks)
+        return prediction.predict(self, checks.read_inputs(self, x), size, loudness, callbacks)
 
     def train_on_batch(
         self,
@@ -239,6 +246,11 @@ class Trainer:
 
 
 def _reject(unknown: dict[str, Any], method: Callable[..., Any]) -> None:
+    if "learning_rate" in unknown or "lr" in unknown:
+        raise TypeError(
+            f"The learning rate belongs to the optimizer, not to {method.__name__}.\n"
+            "Write model.compile(optimizer=Adam(learning_rate=0.01), loss=...)."
+        )
     if unknown:
         reject_unknown(method.__name__, unknown, inspect.signature(method).parameters)
 
@@ -250,7 +262,14 @@ def _count(name: str, value: Any, least: int = 1) -> int:
 
 
 def _batch_size(value: int | None) -> int:
-    return BATCH_SIZE if value is None else _count("batch_size", value)
+    if value is None:
+        return BATCH_SIZE
+    if isinstance(value, list) or getattr(value, "shape", None):
+        raise TypeError(
+            "An array was given where batch_size belongs.\n"
+            "predict takes X alone, with no y. Several inputs go in one list: [X1, X2]."
+        )
+    return _count("batch_size", value)
 
 
 def _returned(logs: dict[str, float], return_dict: bool) -> Any:
