@@ -283,3 +283,12 @@ def test_the_graph_is_freed_at_once(collector_off, differentiate):
     assert gradient.item() != 0
     assert nodes
     assert all(node() is None for node in nodes)
+
+
+def test_joining_thousands_of_parts():
+    parts = [leaf(float(i)) for i in range(5000)]
+    joined = tg.stack(parts)
+    tg.square(joined).sum().backward()
+    assert joined.tolist() == list(range(5000))
+    assert [part.grad.item() for part in parts] == list(range(0, 10_000, 2))
+    assert max(len(node.inputs) for node in autodiff.history(joined)) < 100  # or it takes n² steps

@@ -96,7 +96,7 @@ W = tg.Variable(np.ones((4, 5)), name="W")
         (lambda: tg.concatenate([X, W]), ValueError, r"concatenate.*X of shape.*W of shape"),
         (lambda: tg.stack([X, W]), ValueError, r"one shape.*\(2, 3\), \(4, 5\)"),
         (lambda: X.squeeze(0), ValueError, "its size is not 1"),
-        (lambda: X.sum(2), ValueError, "axis 2 is out of bounds"),
+        (lambda: X.sum(2), ValueError, r"no axis 2.*X of shape \(2, 3\)"),
         (lambda: X[2], IndexError, r"Index 2 is outside axis 0 of shape \(2, 3\)"),
         (lambda: X[0, 0, 0], IndexError, "Too many indices"),
         (lambda: X[np.array([0.0])], IndexError, "astype"),

@@ -17,6 +17,8 @@ from tinygrad_course.autodiff.primitive import NUMBERS
 from tinygrad_course.autodiff.reductions import axes_of
 from tinygrad_course.autodiff.tensor import Axis, Tensor, TensorLike, as_tensor
 
+GROUP = 64
+
 
 def _as_shape(shape: Any) -> tuple[int, ...]:
     sizes = shape if isinstance(shape, (tuple, list)) or np.ndim(shape) else (shape,)
@@ -97,7 +99,12 @@ def concatenate(arrays: Iterable[TensorLike], axis: int | None = 0) -> Tensor:
         raise ValueError("concatenate needs at least one tensor.")
     if axis is None:
         parts, axis = [part.flatten() for part in parts], 0
-    return primitives.concatenate(*parts, axis=normalize_axis_index(axis, parts[0].ndim))
+    axis = normalize_axis_index(axis, parts[0].ndim)
+    # Each part's rule is handed all the parts, which takes n² steps. So join many in groups.
+    while len(parts) > GROUP:
+        groups = (parts[start : start + GROUP] for start in range(0, len(parts), GROUP))
+        parts = [primitives.concatenate(*group, axis=axis) for group in groups]
+    return primitives.concatenate(*parts, axis=axis)
 
 
 @deferrable
