@@ -288,6 +288,24 @@ def test_inner_models_that_double_the_work_at_each_level(path, monkeypatch):
     refused(path, "layer calls")
 
 
+def test_a_layer_posing_as_an_activation(path):
+    def nest(description):
+        first_dense(description)["config"]["activation"] = description["config"]["layers"].pop()
+
+    edit(path, config=nest)
+    refused(path, "Dense as a layer's activation")
+
+
+def test_arithmetic_on_constants_alone_is_not_done(path):
+    def replace_the_input(description):
+        first_dense(description)["inbound_nodes"][0]["args"] = [10, 10**7]
+
+    x = keras.Input((2,))
+    keras.Model(x, x**2).save(path)
+    edit(path, config=replace_the_input)
+    refused(path, "constants alone")
+
+
 def test_layers_that_feed_each_other(path):
     def loop(description):
         call = first_dense(description)["inbound_nodes"][0]

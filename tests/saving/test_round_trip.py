@@ -208,6 +208,7 @@ FORMULAS = {
     "shapes": lambda x: tg.reshape(tg.transpose(tg.stack([x, x], 1), (0, 2, 1)), (-1, 6)),
     "joining": lambda x: tg.concatenate([tg.softmax(x), tg.sigmoid(x), tg.relu(x)], axis=1),
     "activations": lambda x: keras.activations.relu(keras.activations.elu(x), 0.1, max_value=1),
+    "in layers": lambda x: layers.Lambda(tf.nn.softmax)(layers.Activation(tg.sin)(x)),
     "casting": lambda x: tf.cast(x > 0, tf.float32) + tg.stop_gradient(x),
     "tensorflow": lambda x: tf.nn.softmax(tf.math.sigmoid(x)) * tf.reduce_mean(x, 1, keepdims=True),
 }

@@ -44,10 +44,9 @@ def test_keras_resumes_our_run(name, file, real, tmp_path):
     model = trained(name)
     model.save(tmp_path / file)
     theirs = real.models.load_model(tmp_path / file)
-    if file.endswith(".h5"):  # from which Keras restores no optimizer state, not even its own
-        assert_close(zoo.predict(theirs, name), zoo.predict(model, name))
-    else:
-        assert_alike_now_and_after_training(theirs, model, name)
+    if file.endswith(".h5"):  # from which Keras gets the optimizer, but not its state
+        model.compile(type(model.optimizer).from_config(model.optimizer.get_config()), model.loss)
+    assert_alike_now_and_after_training(theirs, model, name)
 
 
 @pytest.mark.parametrize("file", ["model.keras", "model.h5"])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,6 +29,14 @@ from tinygrad_course.keras.saving import catalog, limits
 from tinygrad_course.keras.saving.limits import FileError
 
 _ROWS = 3  # the size that stands for None
+_ELEMENTWISE = ("keras.activations", "keras.ops")
+_ACTIVATION_LAYERS = ("Activation", "LeakyReLU", "ReLU", "Softmax", "UnitNormalization")
+# The arguments that a layer calls when it runs, and the modules that ours may come from.
+_HELPERS = {
+    "activation": _ELEMENTWISE,
+    "function": _ELEMENTWISE,
+    "activity_regularizer": ("keras.regularizers",),
+}
 
 
 class Allowance:
@@ -57,6 +65,8 @@ class Allowance:
 
     def spend_on(self, layer: Layer, args: Any, kwargs: Any) -> None:
         """Pay for calling `layer` on symbolic tensors. An inner model is tried layer by layer."""
+        if not find(Symbolic, (args, kwargs)):
+            raise FileError(f"It calls {layer.name!r} on constants alone, and on no input.")
         self._pay(layer, args, kwargs)
         if _is_made_of_calls(layer):
             zeros = replace(Symbolic, lambda x: Tensor(np.zeros(_sizes(x), x.dtype)), args[0])
@@ -82,6 +92,15 @@ class Allowance:
         self._numbers += max(sum(map(math.prod, shapes)), _largest_result(layer, shapes))
         limits.check("layer calls", self._calls, limits.CALLS)
         limits.check(f"numbers to compute up to {layer.name!r}", self._numbers, limits.NUMBERS)
+
+
+def check_helpers(arguments: Mapping[str, Any]) -> None:
+    """Refuse such as a whole model posing as an activation, where its size would go uncounted."""
+    for key, modules in _HELPERS.items():
+        helper = arguments.get(key)
+        address = catalog.address(helper) or catalog.address(type(helper))
+        if address and address[0] not in modules and address[1] not in _ACTIVATION_LAYERS:
+            raise FileError(f"It uses {address[1]} as a layer's {key}, which is not supported.")
 
 
 def _is_made_of_calls(layer: Layer) -> bool:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_course.autodiff import Tensor, Variable
+from tinygrad_course.keras import activations
 from tinygrad_course.keras.component import Component
-from tinygrad_course.keras.layers import Call, InputLayer, Layer, Operation, Symbolic
+from tinygrad_course.keras.layers import Call, InputLayer, Lambda, Layer, Operation, Symbolic
 from tinygrad_course.keras.layers.nesting import replace
 from tinygrad_course.keras.models import Graph, Model, Sequential
 from tinygrad_course.keras.saving import catalog, operations
@@ -79,8 +80,10 @@ class Describer:
 
     def _arguments(self, part: Any, is_ours: bool) -> Json:
         config = _config_of(part)
-        if is_ours and (activation := catalog.address(config.get("activation"))):
-            config["activation"] = activation[1]
+        if is_ours and config.get("activation") in activations.BY_NAME.values():
+            config["activation"] = config["activation"].__name__
+        if type(part) is Lambda and not part.arguments:
+            config["function"] = activations.get(part.function)  # tf.nn.relu is saved as "relu"
         owner = str(part) if isinstance(part, Layer) else type(part).__name__
         written = {key: self.value(value, f"{key} of {owner}") for key, value in config.items()}
         tuples = [key for key, value in config.items() if isinstance(value, tuple)]

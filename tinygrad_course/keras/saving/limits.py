@@ -8,7 +8,7 @@ from typing import Any
 FILE_BYTES = 2**31  # a whole file, and each part of it once unpacked
 TEXT_BYTES = 2**24  # the description of a model
 NESTING = 100  # levels of JSON or of HDF5 groups; a model inside a model takes three or four
-ENTRIES = 100_000  # arrays and groups in an HDF5 file
+ENTRIES = 100_000  # arrays and groups in an HDF5 file; and connections between layers
 CALLS = 10_000  # layer calls, counting those of an inner model again at each use of it
 NUMBERS = 2**26  # that all of those calls compute, for a batch of three examples
 EXPANSION = 100  # how many times larger a zipped part may be than it was packed

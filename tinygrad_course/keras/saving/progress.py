@@ -110,8 +110,12 @@ def _frozen_slots(model: Model) -> dict[str, Slot]:
     }
 
 
-def lay_out_optimizer(model: Model, old: bool) -> Contents:
-    """The arrays, and the attributes of the groups, that hold the optimizer's state."""
+def lay_out_optimizer(model: Model) -> Contents:
+    """The arrays, and the attributes of the groups, that hold the optimizer's state.
+
+    An `.h5` file gets this layout too. Keras 3 cannot train a model in which it has found the
+    older one, "optimizer_weights".
+    """
     optimizer = model.optimizer
     values = [optimizer.iterations.numpy()]
     if optimizer.schedule is None:
@@ -119,13 +123,12 @@ def lay_out_optimizer(model: Model, old: bool) -> Contents:
     for weight, name in _slots(optimizer, model.trainable_weights):
         slot = optimizer.state.get(weight, {}).get(name)
         values.append(np.zeros(weight.shape, weight.dtype) if slot is None else slot.numpy())
-    group = "optimizer_weights" if old else "optimizer/vars"
+    group = "optimizer/vars"
     arrays = {f"{group}/{number}": value for number, value in enumerate(values)}
     for path, (weight, name) in _frozen_slots(model).items():
         if name in optimizer.state.get(weight, {}):
             arrays[path] = optimizer.state[weight][name].numpy()
-    listing = {"weight_names": [str(number) for number in range(len(values))]}
-    return arrays, {group: listing if old else {"name": optimizer.name}}
+    return arrays, {group: {"name": optimizer.name}}
 
 
 def has_same_optimizer(model: Model, store: Store, notes: dict[str, Any]) -> bool:

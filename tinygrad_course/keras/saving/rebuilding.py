@@ -15,7 +15,7 @@ from tinygrad_course.keras.layers.nesting import find
 from tinygrad_course.keras.models import Model
 from tinygrad_course.keras.models.sequential import _declared_input as declared_input
 from tinygrad_course.keras.saving import catalog, keras2, limits, operations
-from tinygrad_course.keras.saving.allowance import Allowance
+from tinygrad_course.keras.saving.allowance import Allowance, check_helpers
 from tinygrad_course.keras.saving.describing import AS_GIVEN, TUPLES, Json, is_sequential, own_names
 from tinygrad_course.keras.saving.limits import FileError
 
@@ -48,6 +48,7 @@ class Builder:
         self._custom = custom
         self._allowance = Allowance(weights)
         self._has_bare_names = False
+        self._connections = 0
         self._shared: dict[int, Any] = {}
         self._layers: list[tuple[Layer, Json]] = []
         self._results: Mapping[str, list[list[Symbolic]]] = {}  # of the graph being built
@@ -118,6 +119,7 @@ class Builder:
             value = self.value(value, "keras.metrics" if key == "metrics" else "")
             is_bare = self._has_bare_names and key in _NAMES_A_FUNCTION
             arguments[key] = self._by_name(value) if is_bare else value
+        check_helpers(arguments)
         return arguments
 
     def _by_name(self, value: Any) -> Any:
@@ -246,6 +248,8 @@ class Builder:
             raise FileError(f"Its layers wait for an output of {name!r} that is never computed.")
 
     def _result(self, name: str, use: int, index: int) -> Symbolic:
+        self._connections += 1
+        limits.check("connections", self._connections, limits.ENTRIES)
         if len(self._results.get(name, ())) <= use:
             raise _NotYet(name)
         return self._results[name][use][index]

@@ -103,14 +103,14 @@ def _old_model(model: Model, description: Json, with_training: bool) -> bytes:
         del description["config"]["layers"][0]["module"]
     root["model_config"] = json.dumps(description)
     arrays, attributes = weights.lay_out_old(model, "model_weights")
-    return _hdf5(model, (arrays, attributes | {"/": root}), with_training, old=True)
+    return _hdf5(model, (arrays, attributes | {"/": root}), with_training)
 
 
-def _hdf5(model: Model, contents: hdf5.Contents, with_training: bool, old: bool = False) -> bytes:
+def _hdf5(model: Model, contents: hdf5.Contents, with_training: bool) -> bytes:
     """An HDF5 file of the weights in `contents`, and of how far training has come."""
     arrays, attributes = contents
     if with_training and model.optimizer is not None:
-        more_arrays, more_attributes = progress.lay_out_optimizer(model, old)
+        more_arrays, more_attributes = progress.lay_out_optimizer(model)
         arrays, attributes = arrays | more_arrays, attributes | more_attributes
     notes = json.dumps(progress.take_notes(model, with_training))
     attributes.setdefault("/", {})[progress.NOTES] = notes
