@@ -58,6 +58,12 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
+def test_a_row_alone_gets_the_answer_that_it_gets_among_others():
+    fitted = regressor().fit(X, TARGET)
+    alone = [fitted.predict([row])[0] for row in X[:20]]
+    np.testing.assert_allclose(alone, fitted.predict(X[:20]), rtol=1e-7, atol=1e-7)
+
+
 def test_a_pipeline_under_cross_validation():
     pipeline = make_pipeline(StandardScaler(), classifier())
     assert cross_val_score(pipeline, X * 1000, NAMES, cv=3).min() > 0.95

@@ -15,9 +15,9 @@ def test_two_workers_give_the_scores_of_one_process(capsys):
     distributed = pytest.importorskip("distributed")
     example = runpy.run_path(str(EXAMPLE))
     with example["local_cluster"]() as cluster, distributed.Client(cluster) as client:
-        servers = [cluster.scheduler.http_server]
-        hosts = {each.getsockname()[0] for server in servers for each in server._sockets.values()}
-        assert hosts == {"127.0.0.1"}
+        status_pages = [cluster.scheduler.http_server.address]
+        status_pages += client.run(lambda dask_worker: dask_worker.http_server.address).values()
+        assert set(status_pages) == {"127.0.0.1"}
         assert all(address.startswith("tcp://127.0.0.1:") for address in client.nthreads())
         search = example["report"](cluster)
         processes = client.run(os.getpid).values()

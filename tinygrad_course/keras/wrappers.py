@@ -16,6 +16,7 @@ from tinygrad_course.keras.layers import Normalization
 from tinygrad_course.keras.losses import BinaryCrossentropy, SparseCategoricalCrossentropy
 from tinygrad_course.keras.losses.outputs import activation_of, gives_logits
 from tinygrad_course.keras.models import Model
+from tinygrad_course.keras.training.trainer import BATCH_SIZE
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
@@ -115,7 +116,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no an
     def _outputs(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, allow_nd=True)
-        return np.asarray(self.model_.predict(X, verbose=0), np.float64).reshape(len(X), -1)
+        # A few rows go through other routines than a batch does, and round differently in float32.
+        # scikit-learn expects a row's answer not to depend on its company, so fill up a batch.
+        batch = X if len(X) >= BATCH_SIZE else np.resize(X, (BATCH_SIZE, *X.shape[1:]))
+        outputs = self.model_.predict(batch, verbose=0)[: len(X)]
+        return np.asarray(outputs, np.float64).reshape(len(X), -1)
 
 
 def _untrained_copy(model: Model) -> Model:
