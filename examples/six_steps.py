@@ -50,6 +50,6 @@ print(f"6. After {result.nit} iterations, J = {result.fun:.3f} and {accuracy:.1%
 
 # A hidden unit has one weight for each pixel, so its weights are a picture of what it looks for.
 figure, axes = plt.subplots(figsize=(6, 6), layout="constrained")
-tg.plots.weights(model, ax=axes)
+tg.plots.weights(model, ax=axes).set_title("What the 25 hidden units look for")
 figure.savefig("six_steps.png")
 print("Wrote six_steps.png")
