@@ -64,7 +64,7 @@ def test_functions_of_each_entry(name, shape, dtype, seed):
 def test_operators_with_tensors_arrays_and_numbers(name, pair, dtypes, seed):
     apply, rng = getattr(operator, name), np.random.default_rng(seed)
     a, b = (rng.integers(1, 4, shape).astype(t) for shape, t in zip(pair, dtypes, strict=True))
-    assume(name != "pow" or b.ndim or b.dtype.kind == "f")  # NumPy 2.0 has a shortcut for these
+    assume(name != "pow" or b.ndim)  # NumPy 2.0 promotes differently for a scalar exponent
     for left, right in [(tg.Tensor(a), tg.Tensor(b)), (tg.Tensor(a), b), (a, tg.Tensor(b))]:
         assert_same(apply(left, right), apply(a, b))
     assert_same(apply(tg.Tensor(a), 2.5), apply(a, 2.5))
