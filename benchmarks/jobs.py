@@ -9,8 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-import contenders
 import numpy as np
+
+import contenders
 from networks import NETWORKS, cross_entropy, ratings, starting_weights
 
 SECONDS_PER_TURN = 0.2

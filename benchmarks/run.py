@@ -19,8 +19,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import jobs
 import numpy as np
+
+import jobs
 from networks import NETWORKS, make_data
 
 OURS, OURS_ON_NUMPY = "tinygrad_course", "tinygrad_course, NumPy only"

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 from networks import BETA_1, BETA_2, EPSILON, RATE
 
 

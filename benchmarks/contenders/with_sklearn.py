@@ -3,9 +3,10 @@
 import warnings
 
 import numpy as np
-from networks import EPSILON, RATE
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
+
+from networks import EPSILON, RATE
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 

@@ -1,8 +1,9 @@
 """A plain loop over tensors, with the fused Adam and no DataLoader."""
 
 import torch
-from networks import EPSILON, RATE
 from torch.nn import functional
+
+from networks import EPSILON, RATE
 
 ACTIVATIONS = {"relu": torch.nn.ReLU, "sigmoid": torch.nn.Sigmoid, "tanh": torch.nn.Tanh}
 
