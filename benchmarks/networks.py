@@ -21,11 +21,11 @@ class Network(NamedTuple):
 
 
 NETWORKS = {
-    "coffee": Network((2, 3, 1), "sigmoid", 32, 200_000, 3),
+    "coffee": Network((2, 3, 1), "sigmoid", 32, 200_000, 10),
     "digits": Network((400, 25, 15, 10), "relu", 32, 5000, 20),
     "blobs": Network((2, 120, 40, 6), "relu", 32, 400, 200),
-    "mnist": Network((784, 128, 64, 10), "relu", 128, 12_800, 4),
-    "wide": Network((1024, 1024, 1024, 10), "relu", 512, 5120, 2),
+    "mnist": Network((784, 128, 64, 10), "relu", 128, 12_800, 10),
+    "wide": Network((1024, 1024, 1024, 10), "relu", 512, 5120, 4),
     # The code was never tuned on these.
     "narrow": Network((13, 64, 64, 3), "tanh", 50, 10_000, 10),
     "deep": Network((100, 50, 50, 50, 50, 50, 7), "relu", 20, 4000, 10),

@@ -26,7 +26,7 @@ from networks import NETWORKS, make_data
 
 OURS, OURS_ON_NUMPY = "tinygrad_course", "tinygrad_course, NumPy only"
 KERAS, PLAIN_KERAS = "Keras on TensorFlow", "Keras on TensorFlow, defaults"
-PEERS = ["JAX", "PyTorch", "scikit-learn", KERAS, "Keras on JAX"]
+PEERS = ["JAX", "JAX, gathering first", "PyTorch", "scikit-learn", KERAS, "Keras on JAX"]
 TURNS = 5
 
 
@@ -103,14 +103,14 @@ def measure(row, contenders, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*", help="run the rows whose names hold one of these")
-    parser.add_argument("--only", action="append", help="run this peer, and no others")
+    parser.add_argument("--only", action="append", help="run only the peers whose names start so")
     arguments = parser.parse_args()
     all_agree = True
     with tempfile.TemporaryDirectory() as folder:
         for title, row in ROWS.items():
             if arguments.words and not any(word in title for word in arguments.words):
                 continue
-            peers = [peer for peer in row.peers if peer in (arguments.only or row.peers)]
+            peers = [peer for peer in row.peers if peer.startswith(tuple(arguments.only or [""]))]
             results, figures = measure(row, [row.ours, *peers], folder)
             print(title)
             for name, figure in sorted(figures.items(), key=lambda item: item[1]):

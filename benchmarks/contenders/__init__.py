@@ -14,6 +14,7 @@ CONTENDERS = {
     "Keras on TensorFlow, defaults": ("with_keras", {"library": "tensorflow"}),
     "Keras on JAX": ("with_keras", {"library": "jax", "grouped": True}),
     "JAX": ("with_jax", {}),
+    "JAX, gathering first": ("with_jax", {"gathers_first": True}),
     "PyTorch": ("with_torch", {}),
     "scikit-learn": ("with_sklearn", {}),
     "NumPy by hand": ("with_numpy", {}),

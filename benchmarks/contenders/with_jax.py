@@ -6,9 +6,12 @@ import numpy as np
 
 from networks import BETA_1, BETA_2, EPSILON, RATE
 
+jax.config.update("jax_cpu_enable_async_dispatch", False)  # a small call then takes a fifth
+
 
 class Trainer:
-    def __init__(self, network, X, y, weights):
+    def __init__(self, network, X, y, weights, gathers_first=False):
+        self.gathers_first = gathers_first  # which way is the faster depends on the network
         self.network, self.X, self.y = network, jnp.asarray(X), jnp.asarray(y)
         self.rng = np.random.default_rng(0)
         ours = [[jnp.asarray(w * keep) for w in weights] for keep in (1, 0, 0)]
@@ -28,9 +31,13 @@ class Trainer:
         return -jnp.mean(jnp.sum(jax.nn.log_softmax(z) * jax.nn.one_hot(y, z.shape[1]), axis=1))
 
     def _epoch(self, state, X, y, order):
-        def step(state, rows):
+        def gathered(rows):
+            return X[rows], y[rows]
+
+        def step(state, batch):
             weights, m, v, t = state
-            loss, g = jax.value_and_grad(self._loss)(weights, X[rows], y[rows])
+            batch = batch if self.gathers_first else gathered(batch)
+            loss, g = jax.value_and_grad(self._loss)(weights, *batch)
             t = t + 1
             size = RATE * jnp.sqrt(1 - BETA_2**t) / (1 - BETA_1**t)
             m = jax.tree.map(lambda m, g: m + (g - m) * (1 - BETA_1), m, g)
@@ -40,11 +47,11 @@ class Trainer:
             )
             return (weights, m, v, t), loss
 
-        batch = self.network.batch
-        whole = len(order) // batch * batch
-        state, losses = jax.lax.scan(step, state, order[:whole].reshape(-1, batch))
+        size, prepared = self.network.batch, gathered if self.gathers_first else lambda rows: rows
+        whole = len(order) // size * size
+        state, losses = jax.lax.scan(step, state, prepared(order[:whole].reshape(-1, size)))
         if whole < len(order):
-            state, _ = step(state, order[whole:])
+            state, _ = step(state, prepared(order[whole:]))
         return state, losses.mean()
 
     def fit(self, epochs, shuffle=True):

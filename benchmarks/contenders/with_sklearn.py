@@ -22,9 +22,9 @@ class Trainer:
             learning_rate_init=RATE,
             epsilon=EPSILON,
             n_iter_no_change=10**9,
-            warm_start=True,
         )
         self.model.partial_fit(X[: network.batch], y[: network.batch], classes=np.unique(y))
+        self.model.set_params(warm_start=True)
         self.model.coefs_, self.model.intercepts_ = weights[::2], weights[1::2]
 
     def fit(self, epochs, shuffle=True):

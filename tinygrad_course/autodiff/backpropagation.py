@@ -51,11 +51,11 @@ def propagate(
             continue
         # Every user of this node is younger and has had its turn, so the delta is complete.
         delta, rules, params = deltas[node], node.op.rules, node.params
-        out, args = (node, _as_seen(node)) if on_tensors else (node._value, node.values)
+        args = [delta, node, *_as_seen(node)] if on_tensors else [delta, node._value, *node.values]
         for position, x in enumerate(node.inputs):
             if x in wanted and (rule := rules[position]) is not None:
-                share = rule(delta, out, *args, **params)
-                if share.shape != x._value.shape or share.dtype != x._value.dtype:
+                share = rule(*args, **params)
+                if share.shape != x._value.shape or share.dtype is not x._value.dtype:
                     share = unbroadcast(share, x)
                 deltas[x] = deltas[x] + share if x in deltas else share
     return deltas
@@ -63,13 +63,13 @@ def propagate(
 
 def unbroadcast(delta: Any, x: Tensor) -> Any:
     """Give a delta the shape and dtype of `x`: a value used in many places gets their sum."""
-    extra = len(delta.shape) - len(x.shape)
-    if extra:
+    shape, dtype = x._value.shape, x._value.dtype
+    if extra := len(delta.shape) - len(shape):
         delta = primitives.sum(delta, axis=tuple(range(extra)), keepdims=False)
-    if delta.shape != x.shape:
-        stretched = tuple(i for i, size in enumerate(x.shape) if size != delta.shape[i])
+    if delta.shape != shape:
+        stretched = tuple(i for i, size in enumerate(shape) if size != delta.shape[i])
         delta = primitives.sum(delta, axis=stretched, keepdims=True)
-    return delta if delta.dtype == x.dtype else delta.astype(x.dtype)
+    return delta if delta.dtype == dtype else delta.astype(dtype)
 
 
 def _as_seen(node: Tensor) -> list[Any]:

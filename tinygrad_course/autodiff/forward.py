@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,7 @@ import numpy as np
 
 def _has_nan(x: Any) -> bool:
     # One pass with no temporary array: a sum of squares is NaN only if one of its terms is.
-    total = np.vdot(x, x) if type(x) is np.ndarray else x
-    return bool(total != total)
+    return math.isnan(np.vdot(x, x) if type(x) is np.ndarray else x)
 
 
 def chain(delta: Any, local: Any) -> Any:
@@ -19,9 +19,13 @@ def chain(delta: Any, local: Any) -> Any:
     return np.where(delta == 0, 0, product) if _has_nan(product) else product
 
 
+def matmul(a: Any, b: Any) -> Any:
+    return a.dot(b) if a.ndim == 2 == b.ndim else a @ b  # the same, but `dot` is quicker to start
+
+
 def chain_matmul(a: Any, b: Any) -> Any:
     """a @ b, where zero times NaN or infinity is zero."""
-    product = a @ b
+    product = matmul(a, b)
     if not _has_nan(product):
         return product
     a_finite, b_finite = np.isfinite(a), np.isfinite(b)

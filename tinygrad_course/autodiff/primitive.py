@@ -17,12 +17,13 @@ from tinygrad_course.autodiff.tensor import Tensor, as_tensor, wrap
 Rule = Callable[..., Any]
 
 PRIMITIVES: dict[str, Primitive] = {}
-NUMBERS = (float, int, bool)  # these stay as they are, so that they never widen a dtype
+NUMBERS = {float, int, bool}  # these stay as they are, so that they never widen a dtype
+_ARRAYS = {np.ndarray, np.float64, np.float32}
 
 # An overflow or a NaN may sit in a branch that `where` throws away, so it is no cause to warn.
 # Running in a copy of this context is like `with np.errstate(...)`, at a fraction of the cost.
 with np.errstate(all="ignore"):
-    _QUIET = contextvars.copy_context()
+    QUIET = contextvars.copy_context()
 
 
 class RulePerPosition:
@@ -56,42 +57,43 @@ class Primitive:
     def __call__(self, *inputs: Any, **params: Any) -> Tensor:
         """Compute the result and record where it came from. Bare arrays give a bare array."""
         values = []
-        any_tensor = any_other = any_named = requires_grad = False
+        any_tensor = any_array = requires_grad = False
         for x in inputs:
             if isinstance(x, Tensor):
                 values.append(x._value)
                 any_tensor = True
-                if x.requires_grad:
-                    requires_grad = True
-                elif x.name:
-                    any_named = True
-            else:
+                requires_grad = requires_grad or x.requires_grad
+            elif type(x) in _ARRAYS:
+                any_array = True
+            elif type(x) in NUMBERS:
                 values.append(x)
-                any_other = any_other or type(x) not in NUMBERS
-        if any_other or not any_tensor:
-            return self._call_on_others(inputs, params, any_tensor)
+            else:
+                return self._call_on_others(inputs, params)
+        if not any_tensor:
+            return self.forward(*inputs, **params)  # type: ignore[no-any-return]
+        if any_array:
+            return self(*[Tensor(x) if type(x) in _ARRAYS else x for x in inputs], **params)
 
         try:
-            result = wrap(_QUIET.copy().run(self.forward, *values, **params))
+            result = wrap(QUIET.copy().run(self.forward, *values, **params))
         except ValueError as error:
             raise self._misfit(inputs, error) from None
         if requires_grad and self.rules and mode.recording:
             result.op, result.inputs, result.values = self, inputs, values
             result.params, result.scope, result.requires_grad = params, mode.scope, True
-        elif (result.dtype == bool if requires_grad else any_named) and mode.recording:
+        elif mode.recording and (result._value.dtype == bool if requires_grad else _named(inputs)):
             # No delta flows here, but a picture can still write `z > 0` or `1 - y`.
             result._origin = self, inputs, values, params
         if mode.tracer is not None:
             mode.tracer.applied(self, inputs, params, result)
         return result
 
-    def _call_on_others(
-        self, inputs: tuple[Any, ...], params: dict[str, Any], any_tensor: bool
-    ) -> Tensor:
+    def _call_on_others(self, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
+        """The same, given symbolic tensors, lists, or anything else that NumPy can read."""
         result: Tensor
         if (symbol := find_deferred(inputs)) is not None:
             result = symbol.defer(self, inputs, params)
-        elif any_tensor:
+        elif any(isinstance(x, Tensor) for x in inputs):
             result = self(*[x if type(x) in NUMBERS else as_tensor(x) for x in inputs], **params)
         else:
             result = self.forward(*inputs, **params)
@@ -119,6 +121,14 @@ class Primitive:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _look_up, (self.name,)
+
+
+def _named(inputs: tuple[Any, ...]) -> bool:
+    # Every Tensor must be, or `total = total + y` in a loop would keep all its old totals.
+    for x in inputs:  # noqa: SIM110  (a generator would double the cost of a small operation)
+        if isinstance(x, Tensor) and not x.name:
+            return False
+    return True
 
 
 def _look_up(name: str) -> Primitive:

@@ -111,7 +111,7 @@ argmax = reduction("argmax", lambda x, axis, keepdims: x.argmax(axis[0], keepdim
 
 # --- Matrix products, of inputs with two or more axes. ---
 
-matmul = product("matmul", operator.matmul,
+matmul = product("matmul", forward.matmul,
     lambda g, out, a, b: chain_matmul(g, b.mT),
     lambda g, out, a, b: chain_matmul(a.mT, g))
 chain_matmul: Primitive = product("chain_matmul", forward.chain_matmul, *matmul.rules)  # type: ignore[misc]

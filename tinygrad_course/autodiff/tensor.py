@@ -275,6 +275,8 @@ def wrap(value: Any) -> Tensor:
 
 def as_tensor(data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """`data` as a Tensor, keeping its place in the graph if it has one."""
+    if isinstance(data, Tensor) and (dtype is None or data._value.dtype == dtype):
+        return data
     tensor: Any = data
     if not isinstance(data, (Tensor, Deferred)):
         if not holds_tensors(data):

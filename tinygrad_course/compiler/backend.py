@@ -24,6 +24,11 @@ class Unsupported(ValueError):
     """This back end cannot run that program. The message says why."""
 
 
+def signature(arrays: Sequence[Array]) -> tuple[Any, ...]:
+    """What a compiled step takes for granted about its data, the batch size aside."""
+    return tuple([(array.shape[1:], array.dtype) for array in arrays])
+
+
 class Rows:
     """Arrays with one row per example. A batch is the same rows of each."""
 
@@ -33,7 +38,7 @@ class Rows:
             np.asarray(a, order="C") if a.nbytes < 8 * CHUNK_BYTES else a for a in arrays
         ]
         self.count = len(arrays[0])
-        self.signature = tuple([(array.shape[1:], array.dtype) for array in arrays])
+        self.signature = signature(arrays)
 
     def take(self, order: Order, start: int, stop: int) -> list[Array]:
         """A copy of the rows at these positions."""

@@ -14,13 +14,16 @@ def run(batches, s0, s1):
 from __future__ import annotations
 
 import functools
+import operator
 from collections import Counter
+from collections.abc import Sequence
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from tinygrad_course.autodiff import PRIMITIVES
+from tinygrad_course.autodiff.primitive import QUIET
 from tinygrad_course.compiler.backend import CHUNK_BYTES, Array, Memory, Order, Rows, steps_per_call
 from tinygrad_course.compiler.program import Node, Program
 from tinygrad_course.compiler.unroll import unroll
@@ -38,6 +41,7 @@ _OPERATORS = {
     "bitwise_or": "|",
     "matmul": "@",
 }
+_value_of = operator.attrgetter("_value")
 _CAREFUL = {"chain": "multiply", "chain_matmul": "matmul"}  # each, and its plain twin
 _MAY_BE_A_VIEW = {"reshape", "transpose", "slice", "take", "stop_gradient"}
 _FUNCTIONS = {f"{name}_": primitive.forward for name, primitive in PRIMITIVES.items()}
@@ -149,6 +153,12 @@ class NumpyMachine:
         namespace: dict[str, Any] = {"np": np, **_FUNCTIONS, **constants}
         exec(_compiled(self.source), namespace)
         self._run = namespace.pop("run")
+
+    def run_once(self, batch: Sequence[Array]) -> Sequence[Array]:
+        """The outputs for one batch, of a program that changes no state."""
+        outputs: list[Sequence[Array]]
+        outputs, _ = QUIET.copy().run(self._run, [batch], *map(_value_of, self.memory.variables))
+        return outputs[0]
 
     @np.errstate(all="ignore")
     def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:

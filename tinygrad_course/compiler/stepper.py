@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from tinygrad_course.compiler.backend import (
     Rows,
     Unsupported,
     as_one_step,
+    signature,
 )
 from tinygrad_course.compiler.numpy_backend import NumpyMachine
 from tinygrad_course.compiler.tracing import Step, Trace
@@ -26,6 +28,8 @@ from tinygrad_course.compiler.user_code import Fingerprint
 
 OLDEST_LLVMLITE = 0, 45
 MOST_MACHINES = 40  # one per batch size: enough for every remainder of the usual batch
+
+_is_trainable = operator.attrgetter("requires_grad")
 
 
 class NotFinite(ArithmeticError):
@@ -75,14 +79,12 @@ class Stepper:
     def _forget(self) -> None:
         self._machines: dict[Any, Machine] = {}
         self._memories: dict[Any, Any] = {}
-        self._trainable = [variable.requires_grad for variable in self.variables]
+        self._trainable = list(map(_is_trainable, self.variables))
         self._fingerprint = Fingerprint(self.user_code).values if self.user_code else []
 
     def refresh(self) -> None:
         """Trace again if anything that the trace took for fixed has been changed since."""
-        if self.backend == "eager" and not self.user_code:
-            return
-        if self._trainable != [variable.requires_grad for variable in self.variables] or (
+        if self._trainable != list(map(_is_trainable, self.variables)) or (
             self.user_code
             and not self.obstacle
             and Fingerprint(self.user_code).values != self._fingerprint
@@ -130,6 +132,16 @@ class Stepper:
                 assert outputs is not None
             start += steps * size
             yield size, outputs
+
+    def shortcut(self, batch: Sequence[Array]) -> Sequence[Array] | None:
+        """The outputs for one light batch, if one like it has been run and no state changes.
+
+        For a single row, the bookkeeping of `run` would take longer than the arithmetic.
+        """
+        machine = self._machines.get((len(batch[0]), signature(batch), self.wanted == "auto"))
+        if isinstance(machine, NumpyMachine) and not machine.changed:
+            return machine.run_once(batch)
+        return None
 
     def _attempt(
         self, machine: Machine, rows: Rows, order: Order, start: int, steps: int

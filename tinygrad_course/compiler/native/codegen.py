@@ -22,6 +22,7 @@ from tinygrad_course.compiler.native import copies, loops, products, team
 from tinygrad_course.compiler.native.allocate import allocate
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.fuse import Kernel, fuse
+from tinygrad_course.compiler.native.in_place import read_in_place
 from tinygrad_course.compiler.native.ir import BOOL, INT64, Index, Value
 from tinygrad_course.compiler.native.layout import LINE, Op
 from tinygrad_course.compiler.native.lower import Lowered
@@ -47,7 +48,7 @@ class Module(NamedTuple):
 def write_module(program: Program, layout: StateLayout, target: Target) -> Module:
     lowered = Lowered(program, layout.ops, layout.lanes)
     constant_bytes = line_up([*lowered.constants, *(op for op, _ in lowered.tables)], "constants")
-    kernels = fuse(lowered.ops)
+    kernels = fuse(read_in_place(lowered.ops))
     scratch_bytes = allocate(kernels, lowered.updates, layout.lanes)
     writer = _Writer(program, layout, target)
     costs = [cycles(kernel, layout.lanes) for kernel in kernels]
@@ -74,7 +75,7 @@ def cycles(kernel: Kernel, lanes: int) -> int:
         if op.kind == "product":
             total += vectors * op.operands[0].shape[1] / 2
         else:
-            total += vectors * (1 if op.kind in ("map", "reduce") else 4)
+            total += vectors * (12 if op.name in loops.LONG_CHAINS else 1 if op.name else 4)
     return int(total) + 20
 
 

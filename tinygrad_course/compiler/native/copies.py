@@ -65,12 +65,8 @@ def write_input(code: KernelCode, op: Op) -> None:
     batch, row_shape = op.view(shape), shape[1:]
 
     def one_row(i: Index) -> None:
-        row = code.load(code.offset(code.pointer("order"), code.step * shape[0] + i, INT64), INT64)
-        source = code.offset(
-            code.pointer(op.params["position"]), row * math.prod(row_shape), op.dtype
-        )
         to = code.address(batch, [i]), batch.strides[1:]
-        move(code, row_shape, op.dtype, to, (source, dense_strides(row_shape)))
+        move(code, row_shape, op.dtype, to, (code.example(op, i), dense_strides(row_shape)))
 
     code.outermost(shape[0], one_row)
 

@@ -23,12 +23,14 @@ def fma(a: Value, b: Operand, c: Operand) -> Value:
     return a.intrinsic("fmuladd", b, c)
 
 
-def _series(x: Value, coefficients: Sequence[float]) -> Value:
-    """c₀ + c₁x + c₂x² + ..., by Horner's rule."""
-    total = x.like(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = fma(total, x, coefficient)
-    return total
+def _series(x: Value, coefficients: Sequence[Operand]) -> Value:
+    """c₀ + c₁x + c₂x² + ..., as a series in x² of the pairs c₀ + c₁x, which need not wait in line."""
+    if len(coefficients) == 1:
+        return x.like(coefficients[0])
+    pairs = [
+        fma(x, high, low) for low, high in zip(coefficients[::2], coefficients[1::2], strict=False)
+    ]
+    return _series(x * x, [*pairs, *coefficients[2 * len(pairs) :]])
 
 
 def _bits(x: Value) -> Value:

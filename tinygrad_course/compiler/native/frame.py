@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tinygrad_course.compiler.native.ir import INT64, Code, Index, Value
-from tinygrad_course.compiler.native.layout import View
+from tinygrad_course.compiler.native.layout import Op, View
 
 # The inputs follow these, and then the outputs.
 SLOTS = ("state", "scratch", "constants", "order", "team", "first task", "fault")
@@ -42,11 +43,24 @@ class KernelCode(Code):
 
     def address(self, view: View, indices: Sequence[Index] = ()) -> str:
         """Where an entry of a view is. Axes after those given are at 0."""
+        dtype = view.op.dtype
+        if view.op.kind == "rows":
+            example, feature = indices if view.strides[1] == 1 else indices[::-1]
+            return self.offset(self.example(view.op, example), feature, dtype)
         assert view.op.place is not None
         block, start = view.op.place
-        dtype = view.op.dtype
         pointer = self.offset(self.pointer(block), flat(indices, view.strides), dtype)
         return self.offset(pointer, start // dtype.itemsize + view.offset, dtype)
+
+    def example(self, op: Op, position: Index) -> str:
+        """Where the user's array holds the example at this position of the batch."""
+        size, *row_shape = op.params["full"]
+        row = self.load(
+            self.offset(self.pointer("order"), self.step * size + position, INT64), INT64
+        )
+        return self.offset(
+            self.pointer(op.params["position"]), row * math.prod(row_shape), op.dtype
+        )
 
     def outermost(self, count: int, body: Callable[[Index], None]) -> None:
         """The loop whose turns may be shared between threads."""
@@ -72,13 +86,13 @@ class KernelCode(Code):
         first = next((i for i, count in enumerate(counts) if count > 1), None)
         descend([])
 
-    def lanes_below(self, limit: Index) -> Value:
+    def lanes_below(self, limit: Index, count: int) -> Value:
         """True in the lanes whose number is less than `limit`."""
-        numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
-        lanes = Value(self, f"<{numbers}>", np.dtype(np.int32), self.lanes)
+        numbers = ", ".join(f"i32 {lane}" for lane in range(count))
+        lanes = Value(self, f"<{numbers}>", np.dtype(np.int32), count)
         if isinstance(limit, int):
-            return lanes < min(limit, self.lanes)
-        return lanes < limit.cast(np.int32).splat(self.lanes)
+            return lanes < min(limit, count)
+        return lanes < limit.cast(np.int32).splat(count)
 
 
 def flat(indices: Sequence[Index], strides: Sequence[int]) -> Index:

@@ -53,7 +53,7 @@ def _operator(symbol: str, swapped: bool = False) -> Callable[[Value, Operand], 
     return apply
 
 
-_NO_CHANGE = {("+", 0), ("*", 1)}
+_NO_CHANGE = {("+", 0), ("*", 1), ("/", 1)}
 
 
 class Value:
@@ -200,7 +200,7 @@ class Code:
         if isinstance(count, int) and not count:
             return pointer
         entry = f"i{8 * dtype.itemsize}"
-        return self.name(f"getelementptr inbounds {entry}, ptr {pointer}, {self.index(count)}")
+        return self.name(f"getelementptr {entry}, ptr {pointer}, {self.index(count)}")
 
     def load(self, pointer: str, dtype: np.dtype[Any], lanes: int = 1) -> Value:
         stored = np.dtype(np.uint8) if dtype == BOOL else dtype
@@ -210,6 +210,11 @@ class Code:
     def store(self, pointer: str, value: Value) -> None:
         value = value.cast(np.uint8) if value.dtype == BOOL else value
         self.lines.append(f"store {value}, ptr {pointer}, align {value.dtype.itemsize}")
+
+    def prefetch(self, pointer: str) -> None:
+        """Start bringing an address into the cache. It is only a hint, so any address will do."""
+        arguments = [f"ptr {pointer}", "i32 0", "i32 2", "i32 1"]
+        self.lines.append(self.declared("void", "llvm.prefetch.p0", arguments))
 
     def new_label(self) -> str:
         return f"b{next(self._numbers)}"

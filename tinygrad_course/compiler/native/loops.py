@@ -13,17 +13,24 @@ from tinygrad_course.compiler.native.fuse import Kernel
 from tinygrad_course.compiler.native.ir import Index, Value
 from tinygrad_course.compiler.native.layout import Op, View, round_up
 
+LONG_CHAINS = {"exp", "log", "log1p", "tanh", "noise"}
 LONG_SUM = 4096  # with more terms than this, float32 would lose digits that NumPy keeps
 
 
 class Body:
-    """The maps of a kernel, ready to be written out for one vector of entries."""
+    """The maps of a kernel, ready to be written out for a few vectors: a divisor of `vectors`."""
 
-    def __init__(self, code: KernelCode, kernel: Kernel) -> None:
+    def __init__(self, code: KernelCode, kernel: Kernel, vectors: int = 0) -> None:
         self.code = code
         self.maps = [op for op in kernel if op.kind == "map"]
         self.space, self.along = kernel[-1].space, kernel[-1].along
-        self.lanes = 1 if self.along is None else code.lanes
+        self.lanes = self.abreast = 1
+        if self.along is not None:
+            # A long chain of operations keeps the processor busy only if several run abreast.
+            if any(op.name in LONG_CHAINS for op in self.maps) and math.prod(self.space) > 1000:
+                row = round_up(self.space[self.along], code.lanes) // code.lanes
+                self.abreast = math.gcd(4, row, vectors)
+            self.lanes = code.lanes * self.abreast
         # Single numbers are the same in every turn, so they are read before the loop.
         self._fixed: dict[View, Value] = {}
         for view in (view for op in self.maps for view in op.operands):
@@ -60,7 +67,8 @@ class Body:
     def without_padding(self, value: Value, at: Sequence[Index], filler: float) -> Value:
         if self.along is None or self.space[self.along] % self.lanes == 0:
             return value
-        return self.code.lanes_below(self.space[self.along] - at[self.along]).select(value, filler)
+        left = self.space[self.along] - at[self.along]
+        return self.code.lanes_below(left, self.lanes).select(value, filler)
 
     def read(self, view: View, at: Sequence[Index], values: dict[Op, Value]) -> Value:
         return values.get(view.op) or self._load(view, at)

@@ -212,7 +212,7 @@ class Lowered:
             return 0 if stride in (0, 1) else size / 2
 
         by_columns = columns > 1 and vector_axis((rows, columns), self.lanes) == 1
-        awkward = rows * columns / 2 if min(rows, columns) > 1 else 0
+        awkward = rows * columns if min(rows, columns) > 1 else 0
         costs = {
             "depth": rows * columns * (2 * vectors(depth) + 10)
             + relaying(a.strides[-1], rows * depth)

@@ -18,8 +18,10 @@ from tinygrad_course.compiler.native.target import Library
 from tinygrad_course.compiler.native.team import available_threads, team
 from tinygrad_course.compiler.program import Program
 
-CYCLES_PER_CALL = 100_000_000  # a few hundredths of a second, for the sake of Ctrl-C
+CYCLES_PER_CALL = 250_000_000  # a few hundredths of a second, for the sake of Ctrl-C
 WORTH_A_THREAD = 400_000  # cycles in one call
+WORTH_A_SHARE = 50_000  # cycles in one step, for each thread that takes part in it
+LOOK_AHEAD = 16  # a product reads this far on in the order, to prefetch
 MOST_ROWS = 1 << 17
 MOST_KEPT = 32  # compiled programs
 
@@ -69,7 +71,7 @@ class NativeMachine:
         for op, value in [*zip(module.constants, values, strict=True), *module.tables]:
             window(self._constants, op, value.shape)[...] = value
         self._outputs = [_array((self.most_steps, *x.shape), x.dtype) for x in program.outputs]
-        self._order = _array((self.most_steps * size,), np.int64)
+        self._order = _array((self.most_steps * size + LOOK_AHEAD,), np.int64)
         self._rows_in_turn = 0  # how much of the order is 0, 1, 2, ...
         self._scratches: list[Array] = []
         self._frame = self._new_frame(0)
@@ -102,6 +104,8 @@ class NativeMachine:
         self.memory.is_ahead = self._changes_state
 
         threads = self._module.shared_cycles * steps // WORTH_A_THREAD
+        if self._changes_state:
+            threads = min(threads, self._module.shared_cycles // WORTH_A_SHARE)
         if threads > 1 and (threads := min(threads, available_threads())) > 1:
             went_well = self._run_as_team(steps, threads)
         else:
@@ -114,7 +118,9 @@ class NativeMachine:
         for thread in range(1, threads):
             frames.append(self._new_frame(thread))
             frames[-1][_INPUTS:] = self._frame[_INPUTS:]
-        tasks = threads if self._changes_state else 8 * threads
+        # Smaller tasks even out cores of unequal speed, but each one costs a hand-over.
+        is_long = not self._changes_state or self._module.shared_cycles > 100 * WORTH_A_SHARE
+        tasks = 8 * threads if is_long else threads
         with team(frames, tasks, self._library.follow):
             finite = self._library.run(self._frame_address, steps)
         return bool(finite) and not any(frame[_FAULT] for frame in frames)

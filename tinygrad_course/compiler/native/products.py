@@ -14,14 +14,19 @@ Each number that is loaded is used several times, so arithmetic sets the pace an
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 from tinygrad_course.compiler.native.elementary import fma
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.fuse import Kernel
 from tinygrad_course.compiler.native.ir import Index, Value
+from tinygrad_course.compiler.native.layout import LINE
 from tinygrad_course.compiler.native.loops import Body
 
+Totals = Sequence[Value]
+
+CACHED = 1 << 19  # bytes; a larger operand is not in the core's own cache, and is asked for early
 DEEPEST = 1024  # a longer sum is made in parts, which keeps its rounding error small
 
 
@@ -29,7 +34,9 @@ def _parts(total: int, part: int) -> int:
     return -(-total // part)
 
 
-def tile_shape(rows: int, vectors: int, depth: int, registers: int) -> tuple[int, int]:
+def tile_shape(
+    rows: int, vectors: int, depth: int, registers: int, tallest: int
+) -> tuple[int, int]:
     """The rows and vectors of the tile that finishes soonest."""
     if rows * vectors * depth < 2000:
         registers = min(registers, 12)  # a larger tile would only take longer to compile
@@ -42,80 +49,166 @@ def tile_shape(rows: int, vectors: int, depth: int, registers: int) -> tuple[int
             _parts(rows, height) * _parts(vectors, width) * (depth * turn + 3 * height * width + 20)
         )
 
-    shapes = itertools.product(range(1, min(rows, 12) + 1), range(1, min(vectors, 8) + 1))
+    shapes = itertools.product(range(1, min(rows, tallest) + 1), range(1, min(vectors, 8) + 1))
     return min((t for t in shapes if t[0] * t[1] + t[1] + 1 <= registers), key=half_cycles)
 
 
 def write_product(code: KernelCode, kernel: Kernel, registers: int) -> None:
-    op = next(op for op in kernel if op.kind == "product")
-    (a, b), dtype, lanes = op.operands, op.dtype, code.lanes
-    (rows, depth), vectors = a.shape, _parts(b.shape[1], lanes)
-    height, width = tile_shape(rows, vectors, depth, registers)
-    cells = list(itertools.product(range(height), range(width)))
-    tile = code.stack(dtype, height * width * lanes)
+    product = _Product(code, kernel, registers)
+    code.outermost(product.tiles_down * product.tiles_across, product.write_tile)
 
-    def position(row: Index, vector: Index) -> list[Index]:
-        at = [row, vector * lanes] if rows > 1 else [vector * lanes]
-        return at[::-1] if op.axis == 0 else at
 
-    def cell(row: Index, vector: Index) -> str:
-        return code.offset(tile, (row * width + vector) * lanes, dtype)
+class _Product:
+    def __init__(self, code: KernelCode, kernel: Kernel, registers: int) -> None:
+        self.code, self.kernel = code, kernel
+        self.op = op = next(op for op in kernel if op.kind == "product")
+        self.a, self.b = op.operands
+        self.rows, self.depth = self.a.shape
+        self.vectors = _parts(self.b.shape[1], code.lanes)
+        # Rows that are read where the user keeps them need an address register each.
+        tallest = 8 if self.a.op.kind == "rows" and self.a.strides[1] == 1 else 12
+        self.height, self.width = tile_shape(
+            self.rows, self.vectors, self.depth, registers, tallest
+        )
+        self.tiles_down = _parts(self.rows, self.height)
+        self.tiles_across = _parts(self.vectors, self.width)
+        self.cells = list(itertools.product(range(self.height), range(self.width)))
+        self.zeros = [code.constant(0, op.dtype, code.lanes)] * len(self.cells)
 
-    def sums(top: Index, left: Index, start: Index, stop: Index) -> Sequence[Value]:
-        a_tile, b_tile = code.address(a, [top]), code.address(b, [0, left * lanes])
+    def write_tile(self, number: Index) -> None:
+        # Going down a column of tiles keeps their part of b in the cache. But threads take tiles
+        # by ranges of numbers, and should each own whole rows of the weights that they write.
+        writes_state = any(op.place and op.place[0] == "state" for op in self.kernel)
+        if writes_state and self.b.op.nbytes <= CACHED:
+            down, across = number // self.tiles_across, number % self.tiles_across
+        else:
+            down, across = number % self.tiles_down, number // self.tiles_down
+        # The last tile is moved back to fit, and then overlaps its neighbour.
+        row, vector = down * self.height, across * self.width
+        top = _moved_back(row, self.rows, self.height)
+        left = _moved_back(vector, self.vectors, self.width)
+        self._prefetch_for_maps(top, left)
+        totals = self._in_parts(
+            0, self.depth, DEEPEST, self.zeros, lambda *span: self._add_part(top, left, *span)
+        )
+        if len(self.kernel) == 1:
+            for (i, j), total in zip(self.cells, totals, strict=True):
+                at = self._position(top + i, left + j)
+                self.code.store(self.code.address(self.op.view(), at), total)
+        else:
+            overlap = 0 if top is row else row - top, 0 if left is vector else vector - left
+            self._write_maps(top, left, overlap, totals)
 
-        def add_terms(k: Index, *totals: Value) -> list[Value]:
-            a_k = code.offset(a_tile, k * a.strides[1], dtype)
-            b_k = code.offset(b_tile, k * b.strides[0], dtype)
-            if b.strides[1]:
-                right = [
-                    code.load(code.offset(b_k, j * lanes, dtype), dtype, lanes)
-                    for j in range(width)
+    def _position(self, row: Index, vector: Index) -> list[Index]:
+        at = [row, vector * self.code.lanes] if self.rows > 1 else [vector * self.code.lanes]
+        return at[::-1] if self.op.axis == 0 else at
+
+    def _in_parts(
+        self, start: Index, stop: Index, size: int, totals: Totals, part: Callable[..., Totals]
+    ) -> Totals:
+        """`totals = part(first, last, totals)` for each stretch of at most `size` terms."""
+        if self.depth <= size:
+            return part(start, stop, totals)
+
+        def turn(first: Value, *totals: Value) -> tuple[Value, Totals]:
+            last = (first + size).at_most(stop) if self.depth % size else first + size
+            return last < stop, [last, *part(first, last, totals)]
+
+        return self.code.repeat(turn, [self.code.index(start), *totals])[1:]
+
+    def _add_part(
+        self, top: Index, left: Index, start: Index, stop: Index, before: Totals
+    ) -> Totals:
+        code, a, dtype = self.code, self.a, self.op.dtype
+        numbers_at = self._left_operand(top)
+        b_tile = code.address(self.b, [0, left * code.lanes])
+        is_far = a.op.nbytes > CACHED or (a.op.kind == "rows" and a.strides[1] == 1)
+        per_line = LINE // dtype.itemsize
+
+        def add_terms(k: Index, *totals: Value) -> Totals:
+            right = self._right_operand(code.offset(b_tile, k * self.b.strides[0], dtype))
+            addresses, following = numbers_at(k), []
+            if is_far and a.strides[0] == 1:
+                code.prefetch(code.offset(addresses[-1], per_line, dtype))  # for the tiles below
+            for i, address in enumerate(addresses):
+                number = code.load(address, dtype).splat(code.lanes)
+                following += [
+                    fma(number, x, totals[i * self.width + j]) for j, x in enumerate(right)
                 ]
-            else:
-                right = [code.load(b_k, dtype).splat(lanes)] * width
-            following = []
-            for i in range(height):
-                number = code.load(code.offset(a_k, i * a.strides[0], dtype), dtype).splat(lanes)
-                following += [fma(number, right[j], totals[i * width + j]) for j in range(width)]
             return following
 
-        return code.loop(start, stop, add_terms, [code.constant(0, dtype, lanes)] * len(cells))
+        def one_line(first: Index, last: Index, totals: Totals) -> Totals:
+            for i in range(self.height):
+                code.prefetch(code.address(a, [top + self.height + i, first]))
+            return code.loop(first, last, add_terms, totals)
 
-    def long_sums(top: Index, left: Index) -> Sequence[Value]:
-        def add_part(part: Value, *totals: Value) -> list[Value]:
-            start = part * DEEPEST
-            more = sums(top, left, start, (start + DEEPEST).at_most(depth))
-            return [total + extra for total, extra in zip(totals, more, strict=True)]
+        if is_far and a.strides[1] == 1:
+            sums = self._in_parts(start, stop, per_line, self.zeros, one_line)
+        else:
+            sums = code.loop(start, stop, add_terms, self.zeros)
+        return sums if before is self.zeros else [x + y for x, y in zip(before, sums, strict=True)]
 
-        zeros = [code.constant(0, dtype, lanes)] * len(cells)
-        return code.loop(0, _parts(depth, DEEPEST), add_part, zeros)
+    def _left_operand(self, top: Index) -> Callable[[Index], list[str]]:
+        """Given k, the address of a[row, k] for each row of the tile."""
+        code, a, dtype = self.code, self.a, self.op.dtype
+        if a.op.kind == "rows" and a.strides[1] == 1:
+            starts = [code.address(a, [top + i, 0]) for i in range(self.height)]
+            return lambda k: [code.offset(start, k, dtype) for start in starts]
 
-    def one_tile(number: Index) -> None:
-        # The last tile is moved back to fit, and then overlaps its neighbour.
-        down = _parts(rows, height)
-        row, vector = number % down * height, number // down * width
-        top, left = _moved_back(row, rows, height), _moved_back(vector, vectors, width)
-        totals = sums(top, left, 0, depth) if depth <= DEEPEST else long_sums(top, left)
-        if len(kernel) == 1:
-            for (i, j), total in zip(cells, totals, strict=True):
-                code.store(code.address(op.view(), position(top + i, left + j)), total)
-            return
-        # The maps are written once, in a loop over the part of the tile that is new.
-        for (i, j), total in zip(cells, totals, strict=True):
+        def addresses(k: Index) -> list[str]:
+            first = code.address(a, [top, k])
+            return [code.offset(first, i * a.strides[0], dtype) for i in range(self.height)]
+
+        return addresses
+
+    def _right_operand(self, start: str) -> list[Value]:
+        code, dtype = self.code, self.op.dtype
+        if not self.b.strides[1]:
+            return [code.load(start, dtype).splat(code.lanes)] * self.width
+        addresses = [code.offset(start, j * code.lanes, dtype) for j in range(self.width)]
+        return [code.load(address, dtype, code.lanes) for address in addresses]
+
+    def _prefetch_for_maps(self, top: Index, left: Index) -> None:
+        """Ask for what the maps will read and write, so that it arrives while the sum runs."""
+        maps = [op for op in self.kernel if op.kind == "map"]
+        views = [view for op in maps for view in op.operands if view.op not in self.kernel]
+        views += [op.view() for op in self.kernel if op.place and op.place[0] != "state"]
+        far = [view for view in dict.fromkeys(views) if view.op.nbytes > CACHED // 2]
+
+        def ask(turns: list[Index]) -> None:
+            for view in far:
+                self.code.prefetch(
+                    self.code.address(view, self._position(top + turns[0], left + turns[1]))
+                )
+
+        if far:
+            self.code.nest([self.height, self.width], ask)
+
+    def _write_maps(
+        self, top: Index, left: Index, overlap: tuple[Index, Index], totals: Totals
+    ) -> None:
+        """The maps are written once, in a loop over the part of the tile that is new."""
+        code, dtype = self.code, self.op.dtype
+        tile = code.stack(dtype, len(self.cells) * code.lanes)
+
+        def cell(row: Index, vector: Index) -> str:
+            return code.offset(tile, (row * self.width + vector) * code.lanes, dtype)
+
+        for (i, j), total in zip(self.cells, totals, strict=True):
             code.store(cell(i, j), total)
-        body = Body(code, kernel)
+        body = Body(code, self.kernel, math.gcd(self.width, self.vectors))
 
-        def finish(i: Index, j: Index) -> None:
-            body.write(position(top + i, left + j), {op: code.load(cell(i, j), dtype, lanes)})
+        def finish(i: Index, turn: Index) -> None:
+            j = turn * body.abreast
+            body.write(
+                self._position(top + i, left + j),
+                {self.op: code.load(cell(i, j), dtype, body.lanes)},
+            )
 
-        first_row = 0 if top is row else row - top
-        first_vector = 0 if left is vector else vector - left
+        first, turns = overlap[1] // body.abreast, self.width // body.abreast
         code.loop(
-            first_row, height, lambda i: code.loop(first_vector, width, lambda j: finish(i, j))
+            overlap[0], self.height, lambda i: code.loop(first, turns, lambda j: finish(i, j))
         )
-
-    code.outermost(_parts(rows, height) * _parts(vectors, width), one_tile)
 
 
 def _moved_back(start: Index, total: int, size: int) -> Index:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_course import autodiff as ops
-from tinygrad_course.autodiff import Tensor
+from tinygrad_course.autodiff import Tensor, as_tensor
 from tinygrad_course.keras.checks import tables
 from tinygrad_course.keras.checks.arrays import read_array
 from tinygrad_course.keras.component import Component
@@ -215,7 +215,16 @@ def _reshaping(shape: tuple[int, ...], wanted: Shape, what: str, source: Any) ->
 
 def sample_output(model: Any, inputs: list[NDArray[Any]]) -> Tensor:
     """Run the model on the first rows, recording the graph that shows how its output is made."""
-    return _run(model, [each[:SAMPLE_ROWS] for each in inputs])
+    sample = [each[:SAMPLE_ROWS] for each in inputs]
+    # The last one serves while the model is unchanged. Running a large model again would wake
+    # BLAS's threads, which then spin for a tenth of a second on the cores that training needs.
+    kind = [(each.shape, each.dtype) for each in sample]
+    edit, last_kind, output = model._setup.sample
+    if (edit, last_kind) != (Component.last_edit, kind):
+        output = _run(model, sample)
+        Component.watch(model.sublayers())
+        model._setup.sample = Component.last_edit, kind, output
+    return as_tensor(output)
 
 
 def _run(model: Any, inputs: list[NDArray[Any]]) -> Tensor:

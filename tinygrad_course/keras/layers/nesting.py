@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_NESTS = (list, tuple, dict)
+
 
 def find(kind: type[T], nest: Any) -> list[T]:
     """Every value of one class in `nest`, in order.
@@ -16,10 +18,14 @@ def find(kind: type[T], nest: Any) -> list[T]:
     """
     if isinstance(nest, kind):
         return [nest]
-    if isinstance(nest, (list, tuple, dict)):
-        items = nest.values() if isinstance(nest, dict) else nest
-        return [found for item in items for found in find(kind, item)]
-    return []
+    found: list[T] = []
+    if isinstance(nest, _NESTS):
+        for item in nest.values() if isinstance(nest, dict) else nest:
+            if isinstance(item, kind):
+                found.append(item)
+            elif isinstance(item, _NESTS) and item:
+                found += find(kind, item)
+    return found
 
 
 def replace(kind: type[T], function: Callable[[T], Any], nest: Any) -> Any:

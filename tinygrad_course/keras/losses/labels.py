@@ -27,7 +27,7 @@ def found(labels: NDArray[Any]) -> str:
 
 def are_whole(labels: NDArray[Any]) -> bool:
     """Whether there is no fraction among the labels."""
-    return bool((labels == np.floor(labels)).all())
+    return labels.dtype.kind != "f" or not np.count_nonzero(labels != np.floor(labels))
 
 
 def are_zeros_and_ones(labels: NDArray[Any]) -> bool:

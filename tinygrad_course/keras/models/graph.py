@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_course.autodiff import Tensor
+from tinygrad_course.autodiff.operators import Operators
 from tinygrad_course.keras.layers import Call, InputLayer, Layer, Symbolic
 from tinygrad_course.keras.layers.nesting import find, replace
 
@@ -104,6 +105,7 @@ class Graph:
             else:
                 args, kwargs = replace(Symbolic, value_of, (call.args, call.kwargs))
                 result = layer(*args, **kwargs)
-            for index, value in enumerate(find(Tensor, result) or find(Symbolic, result)):
+            found = [result] if type(result) is Tensor else find(Operators, result)
+            for index, value in enumerate(found):
                 values[call, index] = value
         return replace(Symbolic, value_of, self.output)

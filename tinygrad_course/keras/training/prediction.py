@@ -20,6 +20,11 @@ FEW_BATCHES = 8  # a prediction shorter than this is over before machine code co
 
 def predict(model: Any, inputs: list[Array], batch_size: int, verbose: int, callbacks: Any) -> Any:
     """The model's outputs for all the rows, in the form in which it gives them."""
+    if len(inputs[0]) <= batch_size and not callbacks:
+        step = model._setup.step(PredictStep, model)
+        outputs = step.stepper.shortcut(inputs)
+        if outputs and type(step.form) is Tensor and outputs[0].shape[:1] == inputs[0].shape[:1]:
+            return outputs[0].copy()  # it may be a view of a weight, or of the input
     run = _Prediction(model, Rows(inputs), batch_size)
     count = run.rows.count
     params = {"epochs": 1, "steps": -(-count // batch_size), "verbose": verbose}

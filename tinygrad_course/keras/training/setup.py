@@ -30,6 +30,7 @@ class Setup(Unreachable):
         self.shuffler: np.random.Generator | None = None
         self.history: History | None = None
         self.stop_training = False
+        self.sample: tuple[Any, Any, Any] = None, None, None  # see `checks.inputs.sample_output`
         self._suited: dict[Any, list[metrics.Metric]] = {}
         self._steps: dict[Any, Any] = {}
 
@@ -68,7 +69,7 @@ class Setup(Unreachable):
 
     def step(self, kind: type[S], model: Any, *arguments: Any) -> S:
         """The step of this kind: the one from last time, if nothing it froze has changed."""
-        key = kind, *map(id, arguments)
+        key = (kind, *map(id, arguments)) if arguments else kind
         step: S | None = self._steps.get(key)
         if step is not None and step.edit == Component.last_edit:
             step.stepper.refresh()
@@ -80,7 +81,7 @@ class Setup(Unreachable):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy compiles its own steps."""
-        return {**vars(self), "_steps": {}, "_suited": {}}
+        return {**vars(self), "_steps": {}, "_suited": {}, "sample": (None, None, None)}
 
 
 def _is_optimizer(given: object) -> bool:

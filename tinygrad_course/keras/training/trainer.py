@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import numbers
 from collections.abc import Callable, Mapping, Sequence
@@ -40,10 +41,9 @@ class Trainer:
     shuffler = _from_setup("shuffler", "The generator that orders the rows of each epoch.")
     stop_training = _from_setup("stop_training", "A callback sets this to end the fit.")
 
-    @property
+    @functools.cached_property
     def _setup(self) -> Setup:
-        setup: Setup = vars(self).get("_training") or vars(self).setdefault("_training", Setup())
-        return setup
+        return Setup()
 
     @property
     def loss(self) -> Any:
@@ -204,7 +204,7 @@ class Trainer:
         **unknown: Any,
     ) -> Any:
         """The model's output for each row of `x`, as a NumPy array. Quiet unless it is slow."""
-        _reject(unknown, self.predict)
+        _reject(unknown, Trainer.predict)
         size, loudness = _batch_size(batch_size), read_verbose(verbose)
         return prediction.predict(self, checks.read_inputs(self, x), size, loudness, callbacks)
 

@@ -1,0 +1,37 @@
+"""Leave a batch where it is, if only matrix products read it.
+
+Before, each step starts by copying its examples:
+
+    x = input[32, 400]                   gathered from the user's array
+    z = product(x, W)
+    dW = product(x.T, delta)
+
+After, both products look up each example's address, and its wait for memory hides behind their
+arithmetic. No core writes the batch, so none has to fetch it from another.
+"""
+
+from __future__ import annotations
+
+from tinygrad_course.compiler.native.layout import Op, View
+
+WIDEST_RESULT = 256  # a wider product reads the batch so often that a tidy copy pays
+ALIASING = 2048  # bytes; rows that are a multiple of this apart compete for the same cache sets
+
+
+def read_in_place(ops: list[Op]) -> list[Op]:
+    """The ops without those inputs, which become of the kind "rows"."""
+    for batch in ops:
+        if batch.kind != "input" or len(batch.params["full"]) != 2 or batch.axis != 1:
+            continue
+        uses = [(op, i) for op in ops for i, view in enumerate(op.operands) if view.op is batch]
+        if all(i == 0 and _can_look_up(op, op.operands[0]) for op, i in uses):
+            batch.kind = "rows"
+    return [op for op in ops if op.kind != "rows"]
+
+
+def _can_look_up(user: Op, view: View) -> bool:
+    # The left operand is read a number at a time, so never past the end of the user's array.
+    if user.kind != "product" or user.operands[1].shape[1] > WIDEST_RESULT:
+        return False
+    row_bytes = view.op.shape[1] * view.op.dtype.itemsize
+    return view.is_whole or (view.transpose((1, 0)).is_whole and row_bytes % ALIASING != 0)
