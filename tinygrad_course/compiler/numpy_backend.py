@@ -156,9 +156,9 @@ class NumpyMachine:
 
     def run_once(self, batch: Sequence[Array]) -> Sequence[Array]:
         """The outputs for one batch, of a program that changes no state."""
-        outputs: list[Sequence[Array]]
-        outputs, _ = QUIET.copy().run(self._run, [batch], *map(_value_of, self.memory.variables))
-        return outputs[0]
+        states = map(_value_of, self.memory.variables)
+        outputs: Sequence[Array] = QUIET.copy().run(self._run, [batch], *states)[0][0]
+        return outputs
 
     @np.errstate(all="ignore")
     def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:

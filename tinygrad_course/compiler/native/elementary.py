@@ -24,7 +24,7 @@ def fma(a: Value, b: Operand, c: Operand) -> Value:
 
 
 def _series(x: Value, coefficients: Sequence[Operand]) -> Value:
-    """c₀ + c₁x + c₂x² + ..., as a series in x² of the pairs c₀ + c₁x, which need not wait in line."""
+    """c₀ + c₁x + c₂x² + ..., as a series in x² of pairs like c₀ + c₁x, which can run abreast."""
     if len(coefficients) == 1:
         return x.like(coefficients[0])
     pairs = [

@@ -48,8 +48,9 @@ def vector_axis(shape: Shape, lanes: int) -> int | None:
 class Op:
     """One value, with the way it is computed and the way it is laid out.
 
-    Its kind is one of: state, constant, input, rows, output, map (entry by entry), reduce, product, copy,
-    take and scatter. It is computed by looping over `space`, in vectors along the axis `along`.
+    Its kind is one of: state, constant, input, rows, output, map (entry by entry), reduce,
+    product, copy, take and scatter. It is computed by looping over `space`, in vectors along the
+    axis `along`.
     """
 
     def __init__(
