@@ -239,3 +239,12 @@ def test_tensors_as_indices():
     assert_same(x[x.argmax()], 7.0)
     assert_same(x[: tg.Tensor(1)], [5.0])
     assert ["a", "b"][tg.Tensor(1)] == "b"
+
+
+@pytest.mark.parametrize("function", [tg.std, np.linalg.norm])
+def test_a_length_of_zero_has_slope_zero(function):
+    assert tg.grad(function)(np.zeros(3)).tolist() == [0, 0, 0]
+
+
+def test_a_float16_mean_does_not_overflow():
+    assert tg.mean(np.full(100_000, 100, np.float16)).item() == 100

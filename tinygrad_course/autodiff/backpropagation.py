@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_course.autodiff import primitives
+from tinygrad_course.autodiff.array_dot import refuse_if_dotted
 from tinygrad_course.autodiff.mode import mode, recording
 from tinygrad_course.autodiff.tensor import Tensor, TensorLike, as_tensor, wrap
 
@@ -116,6 +117,7 @@ def backward(output: Tensor, seed: TensorLike | None = None) -> None:
         require_one_number(output)
     nodes = history(output)
     wanted = {node for node in nodes if node.requires_grad}
+    refuse_if_dotted(wanted, 0, output.birth)
     with recording(False):
         deltas = propagate(nodes, wanted, _first_delta(output, seed, False))
     for node in wanted:
@@ -144,6 +146,8 @@ def gradients(
     for node in nodes:
         if node.birth >= since and not wanted.isdisjoint(node.inputs):
             wanted.add(node)
+    if since:
+        refuse_if_dotted(wanted, since, output.birth)
     with recording(record):
         deltas = propagate(nodes, wanted, _first_delta(output, seed, record), since)
     found = [deltas.get(source) for source in sources]

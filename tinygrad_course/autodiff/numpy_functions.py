@@ -60,7 +60,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         if ord not in (None, 2 if of_vectors else "fro"):
             return _without_rule("linalg.norm", np.linalg.norm, (x, ord, axis, keepdims), {})
         x = as_floats(x)
-        return functions.sqrt(reductions.sum(functions.square(x), axis, keepdims=keepdims))
+        return reductions.length(reductions.sum(functions.square(x), axis, keepdims=keepdims))
 
 
 def _logaddexp(a: Any, b: Any) -> Tensor:

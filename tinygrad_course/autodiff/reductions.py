@@ -58,6 +58,8 @@ def mean(
     """The average along some axes, or of everything."""
     with scope("mean"):
         a = as_floats(as_tensor(a, dtype))
+        if a.dtype == "float16":  # its sum, or even the count, would overflow
+            return mean(a, axis, "float32", keepdims=keepdims).astype(a.dtype)
         return primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims) / _count(a, axis)
 
 
@@ -88,7 +90,12 @@ def std(
 ) -> Tensor:
     """The standard deviation."""
     with scope("std"):
-        return primitives.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+        return length(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+
+
+def length(squares: Tensor) -> Tensor:
+    """The root of a sum of squares. At zero its slope is taken as 0, as for `abs`, not as NaN."""
+    return primitives.where(squares == 0, 0, primitives.sqrt(squares))
 
 
 @deferrable

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
 import tinygrad_course.autodiff as ad
+from tinygrad_course.autodiff.array_dot import note_request
 from tinygrad_course.autodiff.mode import Scope, mode
 from tinygrad_course.autodiff.operators import Deferred, Operators
 
@@ -156,6 +158,8 @@ class Tensor(Operators):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
         self._escape()
+        if self.requires_grad and mode.recording:
+            note_request(self, sys._getframe(1), dtype is not None, next(births))
         return np.array(self._read(), dtype=dtype)
 
     def __bool__(self) -> bool:

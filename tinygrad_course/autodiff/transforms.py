@@ -16,7 +16,7 @@ from tinygrad_course.autodiff.backpropagation import (
     require_one_number,
 )
 from tinygrad_course.autodiff.mode import mode, recording
-from tinygrad_course.autodiff.tensor import Tensor, as_floats, as_tensor
+from tinygrad_course.autodiff.tensor import Tensor, as_floats, as_tensor, births
 
 
 def map_arrays(function: Callable[[Any], Any], argument: Any) -> Any:
@@ -65,7 +65,7 @@ def value_and_grad(
             sources.append(source)
             return source
 
-        watched = list(args)
+        watched, start = list(args), next(births)
         escaped: set[Tensor] = set()
         outer, mode.escaped = mode.escaped, escaped
         mode.differentiating += 1
@@ -87,7 +87,7 @@ def value_and_grad(
             node.requires_grad and node.op is None and node not in own_leaves
             for node in history(value)
         )
-        found = dict(zip(sources, gradients(value, sources, record=record), strict=True))
+        found = dict(zip(sources, gradients(value, sources, None, record, start), strict=True))
 
         def gradient_of(source: Tensor) -> Tensor:
             if (gradient := found[source]) is not None:
