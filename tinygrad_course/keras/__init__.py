@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from tinygrad_course.keras.layers import Input, Layer
     from tinygrad_course.keras.models import Model, Sequential
 
+# The release whose behaviour this follows, marked so that nobody takes this for the real one.
+__version__ = "3.16.0+tinygrad.course"
+
 __all__ = [
     "Input",
     "Layer",

@@ -4,12 +4,25 @@ from __future__ import annotations
 
 import re
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from tinygrad_course.autodiff import abs, clip, exp, log, maximum, mean, minimum, sqrt, square, sum
+from tinygrad_course.autodiff import (
+    Tensor,
+    Variable,
+    abs,
+    clip,
+    exp,
+    log,
+    maximum,
+    mean,
+    minimum,
+    sqrt,
+    square,
+    sum,
+)
 from tinygrad_course.keras.settings import snake_case
 from tinygrad_course.keras.unsupported import refusing_other_names
 
@@ -21,11 +34,13 @@ __all__ = [
     "epsilon",
     "exp",
     "floatx",
+    "get_value",
     "log",
     "maximum",
     "mean",
     "minimum",
     "set_floatx",
+    "set_value",
     "sqrt",
     "square",
     "sum",
@@ -54,6 +69,16 @@ def set_floatx(value: DTypeLike) -> None:
 def epsilon() -> float:
     """The small number that keeps divisions away from zero."""
     return 1e-7
+
+
+def get_value(x: Tensor) -> Any:
+    """`x.numpy()`, as Keras 2 spelt it."""
+    return x.numpy()
+
+
+def set_value(x: Variable, value: ArrayLike) -> None:
+    """`x.assign(value)`, as Keras 2 spelt it."""
+    x.assign(value)
 
 
 def clear_session() -> None:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 from tinygrad_course import autodiff as ad
 from tinygrad_course.autodiff import Tensor, TensorLike
-from tinygrad_course.keras import activations
-from tinygrad_course.tensorflow.tensors import Name, convert_to_tensor, named, together
+from tinygrad_course.keras import activations, entrywise
+from tinygrad_course.tensorflow.tensors import F, Name, convert_to_tensor, named, same_as, together
 
-F = TypeVar("F", bound=Callable[..., Any])
 INF = float("inf")
 
 
@@ -22,16 +21,6 @@ class Unary(Protocol):
 
 class Binary(Protocol):
     def __call__(self, x: TensorLike, y: TensorLike, name: Name = None) -> Tensor: ...
-
-
-def same_as(activation: Callable[..., Any]) -> Callable[[F], F]:
-    """Mark a function as a spelling of an activation, so that a layer given it knows which."""
-
-    def mark(function: F) -> F:
-        vars(function)["same_as"] = activation
-        return function
-
-    return mark
 
 
 def _spelt(function: F, spelling: str, doc: str) -> F:
@@ -44,6 +33,8 @@ def _unary(spelling: str, doc: str, function: Callable[[Tensor], Tensor]) -> Una
     def apply(x: TensorLike, name: Name = None) -> Tensor:
         return named(function(convert_to_tensor(x)), name)
 
+    if hasattr(entrywise, spelling) or spelling in activations.BY_NAME:
+        same_as(function)(apply)
     return _spelt(apply, spelling, doc)
 
 
@@ -54,16 +45,8 @@ def _binary(spelling: str, doc: str, function: Callable[[Tensor, Tensor], Tensor
     return _spelt(apply, spelling, doc)
 
 
-def _round(x: Tensor) -> Tensor:
-    if x.dtype.kind != "f":
-        return x
-    below = ad.floor(x)
-    goes_up = (x - below > 0.5) | ((x - below == 0.5) & (below % 2 == 1))
-    return ad.where(goes_up, below + 1, below)
-
-
 abs = _unary("abs", "|x|", ad.abs)
-ceil = _unary("ceil", "x rounded up", lambda x: -ad.floor(-x))
+ceil = _unary("ceil", "x rounded up", entrywise.ceil)
 cos = _unary("cos", "The cosine", ad.cos)
 exp = _unary("exp", "e to the power x", ad.exp)
 floor = _unary("floor", "x rounded down", ad.floor)
@@ -72,19 +55,19 @@ is_inf = _unary("is_inf", "Whether x is infinite", lambda x: ad.abs(x) == INF)
 is_nan = _unary("is_nan", "Whether x is NaN", lambda x: x != x)
 log = _unary("log", "The natural logarithm", ad.log)
 log1p = _unary("log1p", "log(1 + x)", ad.log1p)
-log_sigmoid = _unary("log_sigmoid", "log(sigmoid(x))", lambda x: -ad.softplus(-x))
+log_sigmoid = _unary("log_sigmoid", "log(sigmoid(x))", entrywise.log_sigmoid)
 logical_not = _unary("logical_not", "not x", operator.invert)
-negative = _unary("negative", "-x", operator.neg)
-reciprocal = _unary("reciprocal", "1 / x", lambda x: 1 / x)
-round = _unary("round", "The nearest whole number, halves going to the even one", _round)
-rsqrt = _unary("rsqrt", "1 / sqrt(x)", lambda x: 1 / ad.sqrt(x))
-sigmoid = same_as(activations.sigmoid)(_unary("sigmoid", "1 / (1 + exp(-x))", ad.sigmoid))
+negative = _unary("negative", "-x", entrywise.negative)
+reciprocal = _unary("reciprocal", "1 / x", entrywise.reciprocal)
+round = _unary("round", "The nearest whole number, halves going to the even one", entrywise.round)
+rsqrt = _unary("rsqrt", "1 / sqrt(x)", entrywise.rsqrt)
+sigmoid = _unary("sigmoid", "1 / (1 + exp(-x))", ad.sigmoid)
 sign = _unary("sign", "-1, 0 or 1", ad.sign)
 sin = _unary("sin", "The sine", ad.sin)
-softplus = same_as(activations.softplus)(_unary("softplus", "log(1 + exp(x))", ad.softplus))
+softplus = _unary("softplus", "log(1 + exp(x))", ad.softplus)
 sqrt = _unary("sqrt", "The square root", ad.sqrt)
 square = _unary("square", "x * x", ad.square)
-tanh = same_as(activations.tanh)(_unary("tanh", "The hyperbolic tangent", ad.tanh))
+tanh = _unary("tanh", "The hyperbolic tangent", ad.tanh)
 
 add = _binary("add", "x + y", operator.add)
 divide = truediv = _binary("divide", "x / y", operator.truediv)

@@ -10,10 +10,17 @@ from tinygrad_course.keras import activations, losses
 from tinygrad_course.keras.layers import Dropout
 from tinygrad_course.keras.unsupported import refusing_other_names
 from tinygrad_course.tensorflow.arrays import gather
-from tinygrad_course.tensorflow.elementwise import add, same_as, sigmoid, softplus, tanh
+from tinygrad_course.tensorflow.elementwise import add, sigmoid, softplus, tanh
 from tinygrad_course.tensorflow.linalg import l2_normalize
 from tinygrad_course.tensorflow.reductions import reduce_mean, reduce_variance, top_k
-from tinygrad_course.tensorflow.tensors import Name, Sizes, convert_to_tensor, named, together
+from tinygrad_course.tensorflow.tensors import (
+    Name,
+    Sizes,
+    convert_to_tensor,
+    named,
+    same_as,
+    together,
+)
 
 __all__ = [
     "bias_add",

@@ -5,15 +5,14 @@ from __future__ import annotations
 import builtins
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TextIO, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TextIO, overload
 
 from tinygrad_course.autodiff import Tensor
 from tinygrad_course.keras.component import reject_unknown
+from tinygrad_course.tensorflow.tensors import F
 
 if TYPE_CHECKING:
     import logging
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # These only say when and how TensorFlow traces, and no setting of them changes a result.
 _TRACING_OPTIONS = ("autograph", "reduce_retracing", "experimental_relax_shapes")

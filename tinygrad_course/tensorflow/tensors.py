@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,9 +12,21 @@ from numpy.typing import DTypeLike, NDArray
 from tinygrad_course import autodiff as ad
 from tinygrad_course.autodiff import Deferred, Tensor, TensorLike, deferrable
 from tinygrad_course.autodiff.tensor import holds_tensors
+from tinygrad_course.keras import activations
 
+F = TypeVar("F", bound=Callable[..., Any])
 Name = str | None
 Sizes = int | Sequence[Any] | Tensor | NDArray[Any]
+
+
+def same_as(original: Callable[..., Any]) -> Callable[[F], F]:
+    """Mark a function as another spelling, so that a layer given it uses and saves the original."""
+
+    def mark(function: F) -> F:
+        vars(function)["same_as"] = activations.get(original)
+        return function
+
+    return mark
 
 
 def named(result: Tensor, name: Name) -> Tensor:
@@ -125,6 +137,7 @@ def cast(x: TensorLike, dtype: DTypeLike, name: Name = None) -> Tensor:
     return named(ad.cast(x, dtype), name)
 
 
+@same_as(activations.linear)
 def identity(input: TensorLike, name: Name = None) -> Tensor:
     """A new Tensor of the same value."""
     return named(+convert_to_tensor(input), name)

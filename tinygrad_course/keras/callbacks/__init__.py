@@ -1,5 +1,7 @@
 """Callbacks: code that `fit` runs at the start and end of training, of an epoch or of a batch."""
 
+from typing import TYPE_CHECKING
+
 from tinygrad_course.keras.callbacks.base import (
     Callback,
     History,
@@ -11,6 +13,7 @@ from tinygrad_course.keras.callbacks.monitors import (
     ModelCheckpoint,
     ReduceLROnPlateau,
 )
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = [
     "Callback",
@@ -21,3 +24,7 @@ __all__ = [
     "ModelCheckpoint",
     "ReduceLROnPlateau",
 ]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -209,8 +209,8 @@ class ModelCheckpoint(Monitor):
         self.save_best_only = save_best_only
         self.save_weights_only = save_weights_only
         self.best = initial_value_threshold
-        weights_file = self.filepath.endswith(".weights.h5")
-        if weights_file != save_weights_only or not self.filepath.endswith((".keras", ".h5")):
+        other_kind = self.filepath.endswith(".keras" if save_weights_only else ".weights.h5")
+        if other_kind or not self.filepath.endswith((".keras", ".h5", ".hdf5")):
             raise ValueError(
                 f"ModelCheckpoint cannot save to {self.filepath!r} with "
                 f"save_weights_only={save_weights_only}.\n"

@@ -41,6 +41,9 @@ def only_once(build: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
             self.check_input(shape)
             if not inside_a_call() and not all(s.built for s in self.sublayers()):
                 self.compute_output_shape(shape)  # only running `call` can build these
+            if self._first_weights is not None:
+                self.set_weights(self._first_weights)
+                self._first_weights = None
         except BaseException:
             self.built, self._added_weights = False, earlier
             raise

@@ -26,7 +26,7 @@ class InputLayer(Layer):
         batch_input_shape: ShapeLike | None = None,
         **kwargs: Any,
     ) -> None:
-        refuse_unsupported(self, kwargs, "sparse", "ragged", "optional")
+        refuse_unsupported(self, kwargs, "sparse", "ragged", "optional", "weights")
         super().__init__(**kwargs)
         shapes = [(batch_size, *read_shape(s)) for s in (shape, input_shape) if s is not None]
         shapes += [read_shape(s) for s in (batch_shape, batch_input_shape) if s is not None]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import weakref
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from tinygrad_course.autodiff import Tensor, as_tensor, cast, scope
 from tinygrad_course.keras import regularizers
@@ -37,6 +38,7 @@ class Layer(Weighted):
     """A function with weights. Make the weights in `build`, and compute in `call`.
 
     `input_shape` or `input_dim` on the first layer of a Sequential stands for an Input.
+    `weights` is given to `set_weights` as soon as the layer is built.
 
     >>> class Scale(Layer):
     ...     def build(self, input_shape):
@@ -69,6 +71,8 @@ class Layer(Weighted):
         activity_regularizer: str | RegularizerFunction | None = None,
         input_shape: ShapeLike | None = None,
         input_dim: int | None = None,
+        batch_input_shape: ShapeLike | None = None,
+        weights: Iterable[ArrayLike] | None = None,
         **kwargs: Any,
     ) -> None:
         if kwargs:
@@ -76,8 +80,11 @@ class Layer(Weighted):
         super().__init__(name, trainable, dtype)
         self.activity_regularizer = regularizers.get(activity_regularizer)
         declared = input_dim if input_shape is None else input_shape
+        if batch_input_shape is not None:
+            declared = read_shape(batch_input_shape)[1:]
         self.declared_shape = None if declared is None else read_shape(declared)
         self.build_shape: Any = None
+        self._first_weights = None if weights is None else [np.array(each) for each in weights]
         self._call_losses: list[Tensor] = []
         self._made_in_a_call = inside_a_call()
 

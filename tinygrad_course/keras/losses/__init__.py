@@ -5,7 +5,7 @@ Each comes as a function, which gives one value per example, and as a class, whi
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.keras.losses.base import Loss, LossFunctionWrapper, Reduction
@@ -26,6 +26,7 @@ from tinygrad_course.keras.losses.regression import (
     mean_squared_error,
 )
 from tinygrad_course.keras.settings import refuse_class
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = [
     "MAE",
@@ -93,3 +94,7 @@ def get(identifier: Any) -> Loss:
         if identifier is function:
             return kind()
     return LossFunctionWrapper(identifier)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -43,6 +43,7 @@ from tinygrad_course.keras.metrics.errors import (
     SparseCategoricalCrossentropy,
 )
 from tinygrad_course.keras.settings import refuse_class, snake_case
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = [
     "MAE",
@@ -129,3 +130,7 @@ def resolve(
     A metric that would mean nothing for this `output` and these `targets` is an error.
     """
     return get(identifier).suited_to(loss, output, targets)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

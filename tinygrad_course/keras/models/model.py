@@ -14,7 +14,7 @@ from tinygrad_course.autodiff import Tensor, reshape
 from tinygrad_course.keras.checks import read_inputs
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.keras.layers import InputLayer, Layer, Symbolic, TensorShape
-from tinygrad_course.keras.layers.arguments import fits
+from tinygrad_course.keras.layers.arguments import fits, refuse_unsupported
 from tinygrad_course.keras.layers.nesting import find, replace
 from tinygrad_course.keras.models.graph import Graph
 from tinygrad_course.keras.models.summary import summarize
@@ -44,6 +44,7 @@ class Model(Trainer, Layer):
     def __init__(
         self, inputs: Any = None, outputs: Any = None, name: str | None = None, **kwargs: Any
     ) -> None:
+        refuse_unsupported(self, kwargs, "weights")
         super().__init__(name=name, **kwargs)
         if inputs is None and outputs is None:
             return

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_course.keras.component import lookup
 from tinygrad_course.keras.optimizers import legacy, schedules
 from tinygrad_course.keras.optimizers.base import Optimizer
 from tinygrad_course.keras.optimizers.rules import SGD, Adam, AdamW, RMSprop
 from tinygrad_course.keras.settings import refuse_class
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "get", "legacy", "schedules"]
 
@@ -35,3 +36,7 @@ def get(identifier: Any) -> Optimizer:
             'For example: model.compile(optimizer=Adam(0.001), loss="mse").'
         )
     return identifier
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

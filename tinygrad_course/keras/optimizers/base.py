@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from tinygrad_course.autodiff import Tensor, TensorLike, Variable, as_tensor
 from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.optimizers.schedules import LearningRateSchedule
 from tinygrad_course.keras.settings import number, reject_others
+
+T = TypeVar("T", bound="Optimizer")
 
 
 def check_learning_rate(value: Any) -> float:
@@ -36,6 +39,17 @@ class Optimizer(Component):
         clipnorm: Limit the length of each gradient.
         global_clipnorm: Limit the length of all the gradients, taken as one vector.
     """
+
+    def __new__(cls: type[T], *args: Any, **kwargs: Any) -> T:
+        # Only here can a learning_rate that was given be told from a subclass's default.
+        if "lr" in kwargs:
+            given = inspect.signature(cls.__init__).bind_partial(None, *args, **kwargs).arguments
+            if "learning_rate" in given:
+                raise TypeError(
+                    f"{cls.__name__} was given learning_rate={given['learning_rate']} and "
+                    f"lr={kwargs['lr']}, which are two names for one setting.\nRemove lr."
+                )
+        return super().__new__(cls)
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ runs inside the compiled step. For a rate that changes once an epoch, see `Learn
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor, TensorLike
 from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.settings import number
+from tinygrad_course.keras.unsupported import refusing_other_names
 
 __all__ = ["ExponentialDecay", "InverseTimeDecay", "LearningRateSchedule", "PiecewiseConstantDecay"]
 
@@ -97,3 +98,7 @@ class PiecewiseConstantDecay(LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {"boundaries": self.boundaries, "values": self.values, "name": self.name}
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing_other_names(__name__)

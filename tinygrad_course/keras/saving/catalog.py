@@ -9,9 +9,9 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from tinygrad_course import autodiff
 from tinygrad_course.keras import (
     activations,
+    entrywise,
     initializers,
     layers,
     losses,
@@ -27,7 +27,6 @@ T = TypeVar("T")
 
 OPERATION = "tinygrad_course"  # the module written for the one class that Keras does not have
 _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow", OPERATION)
-_ELEMENTWISE = ("abs", "cos", "exp", "log", "log1p", "sin", "sqrt", "square")
 _registered: dict[str, Any] = {}
 
 
@@ -78,7 +77,7 @@ def _ours() -> dict[str, dict[str, Any]]:
         "keras.src.models.functional": {"Functional": Model, "Model": Model},
         "keras.layers": _classes(layers),
         "keras.activations": _functions(activations),
-        "keras.ops": {name: getattr(autodiff, name) for name in _ELEMENTWISE},
+        "keras.ops": _functions(entrywise),
         "keras.initializers": _classes(initializers),
         "keras.regularizers": _classes(regularizers),
         "keras.losses": _classes(losses) | _functions(losses),
