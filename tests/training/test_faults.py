@@ -2,6 +2,8 @@
 
 import _thread
 import gc
+import itertools
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -18,9 +20,11 @@ from tests.training.helpers import (
     network,
     on_every_backend,
 )
+from tinygrad_course.compiler import Trace
 from tinygrad_course.keras.callbacks import LambdaCallback
 from tinygrad_course.keras.layers import Dropout, Lambda
 from tinygrad_course.keras.optimizers import SGD
+from tinygrad_course.keras.training import shuffling
 
 
 def assert_is_a_whole_number_of_steps(model, backend, X, y):
@@ -153,3 +157,76 @@ def test_float32_data_is_never_copied_whole(backend, order):
     finally:
         tracemalloc.stop()
     np.testing.assert_allclose(prediction[-1], model(X[:1]).numpy()[0], atol=1e-4)
+
+
+@on_every_backend
+def test_a_prediction_from_another_thread_does_not_disturb_a_fit(backend):
+    def trained(disturbed):
+        model = network(backend, [tg.Dense(4, activity_regularizer="l2")])
+        X, y = data()
+        done = threading.Event()
+
+        def predict():
+            for size in itertools.cycle(range(1, 50)):  # so many sizes that each is traced anew
+                if done.is_set() or not disturbed:
+                    return
+                model.predict(X[:size])
+
+        model.fit(X, y, 8, verbose=0)
+        with ThreadPoolExecutor(1) as pool:
+            other = pool.submit(predict)
+            try:
+                model.fit(X, y, 8, epochs=15, validation_split=0.1, verbose=0)
+            finally:
+                done.set()
+            other.result()
+        return model
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        assert_same_weights(trained(True), trained(False), tolerance=0)
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_undoing_a_trace_keeps_what_another_thread_has_learned_meanwhile():
+    read, written = tg.Variable(1.0), tg.Variable(1.0)
+    trace = Trace(lambda: [written.assign_add(read)], [])
+    read.assign(5.0)
+    trace.undo()
+    assert (read.item(), written.item()) == (5.0, 1.0)
+
+
+@on_every_backend
+def test_ctrl_c_on_the_way_out_of_no_grad_does_not_leave_gradients_off(backend):
+    blocks = []  # a notebook keeps the traceback, and with it any block that was never left
+
+    class Interrupted(SGD):
+        def apply_gradients(self, pairs):
+            blocks.append(tg.no_grad())
+            blocks[-1].__enter__()
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        network(backend, optimizer=Interrupted()).fit(*data(), verbose=0)
+    assert (tg.Variable(1.0) * 2).requires_grad
+
+
+def test_drawing_shuffles_ahead_changes_nothing(monkeypatch):
+    def trained():
+        model, (X, y) = network("auto"), data()
+
+        def meddle(epoch, logs):
+            if epoch == 1:
+                model.fit(X[:9], y[:9], 4, verbose=0)
+            model.stop_training = epoch == 3
+
+        model.fit(X, y, 8, epochs=9, verbose=0, callbacks=[LambdaCallback(on_epoch_end=meddle)])
+        assert model.history.epoch == [0, 1, 2, 3]
+        model.fit(X, y, 8, epochs=2, verbose=0)
+        return model
+
+    expected = trained()
+    monkeypatch.setattr(shuffling, "WORTH_A_THREAD", 20)
+    assert_same_weights(trained(), expected, tolerance=0)

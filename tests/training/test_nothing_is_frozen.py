@@ -1,12 +1,18 @@
 """Whatever a user's Python does, a compiled fit trains as the eager one does."""
 
+import abc
+import dataclasses
+import enum
+import functools
 import itertools
 import random
 import sys
 import types
+import typing
 
 import numpy as np
 import pytest
+from numpy import random as dice
 
 import tinygrad_course as tg
 from tests.training.helpers import BACKENDS, FASTEST, assert_same_weights, data, network
@@ -104,7 +110,116 @@ def replaced_weights():
     return layer, lambda n: layer.bias.assign(np.full(4, n / 10))
 
 
+def from_an_initializer():
+    draw = tg.keras.initializers.RandomNormal()
+    return Lambda(lambda x: x + draw(x.shape)), None
+
+
+def from_another_model():
+    teacher, row = network("auto"), np.ones((1, 3))
+    teacher.predict(row)
+    return Lambda(lambda x: x + teacher.predict(row)), lambda n: teacher.weights[-1].assign([n / 9])
+
+
+def hidden_in(hide):
+    """A case in which `hide(scale)` gives a layer that multiplies by scale[0], in some odd way."""
+
+    def case():
+        scale = [1.0]
+        return hide(scale), lambda n: scale.__setitem__(0, 1 / (n + 1))
+
+    return case
+
+
+def method_of(base, make):
+    def hide(scale):
+        class Holder(base):
+            def get(self):
+                return scale[0]
+
+        holder = make(Holder)
+        return Lambda(lambda x: x * holder.get())
+
+    return hide
+
+
+def a_constructor(scale):
+    class Helper:
+        def __init__(self):
+            self.factor = scale[0]
+
+    return Lambda(lambda x: x * Helper().factor)
+
+
+def a_dataclass(scale):
+    holder = dataclasses.make_dataclass("Holder", ["scale"])(scale)
+    return Lambda(lambda x: x * holder.scale[0])
+
+
+def a_vectorized_function(scale):
+    function = np.vectorize(lambda one: one * scale[0])
+    return Lambda(lambda x: x * function(np.ones(5)))
+
+
+def a_module(scale):
+    settings.scales = scale
+    return Lambda(lambda x, module=settings: x * module.scales[0])
+
+
+def a_computed_name(scale):
+    class ByName(Layer):
+        def first(self):
+            return scale[0]
+
+        def call(self, x):
+            return x * getattr(self, "FIRST".lower())()
+
+    return ByName()
+
+
+class Pair(typing.NamedTuple):
+    left: float = 0.0
+
+
+HIDING_PLACES = {
+    "partial": lambda scale: Lambda(functools.partial(lambda x, s: x * s[0], s=scale)),
+    "arguments": lambda scale: Lambda(lambda x, s: x * s[0], arguments={"s": scale}),
+    "dict": method_of(dict, lambda cls: cls()),
+    "tuple": method_of(Pair, lambda cls: cls()),
+    "float": method_of(float, lambda cls: cls()),
+    "enum": method_of(enum.Enum, lambda cls: cls("Kind", "A B").A),
+    "constructor": a_constructor,
+    "dataclass": a_dataclass,
+    "vectorize": a_vectorized_function,
+    "module": a_module,
+    "getattr": a_computed_name,
+}
+
+
+class Busy(Layer, abc.ABC):
+    """Its call is pure, though its other method is not, and `dice` is also a global here."""
+
+    def build(self, shape):
+        self.generator = tg.Dense(5, activity_regularizer="l2")
+        self.dice = self.add_weight((5,))
+        self.made = np.array(["2024-01-01"], "datetime64[D]")
+
+    @functools.cached_property
+    def half(self):
+        return 0.5
+
+    def call(self, x):
+        self.add_loss((x * x).mean())
+        return self.generator(x) * self.half + self.dice
+
+    def report(self):
+        print(random.random())
+
+
 MUST_BE_EAGER = {
+    "predict": from_another_model,
+    "initializer": from_an_initializer,
+    "renamed": lambda: (Lambda(lambda x: x * (0.5 if dice.rand() < 0.2 else 1.0)), None),
     "counter": lambda: (Counting(), None),
     "list": counted_in_a_list,
     "iterator": counted_by_an_iterator,
@@ -118,6 +233,8 @@ MUST_BE_EAGER = {
 CAN_BE_COMPILED = {
     "function": lambda: (Lambda(lambda x: np.exp(-x * x) + tg.sin(x)), None),
     "state": lambda: (Averaging(), None),
+    "busy": lambda: (Busy(), None),
+    **{f"in {name}": hidden_in(hide) for name, hide in HIDING_PLACES.items()},
     **{
         case.__name__: case
         for case in (
@@ -183,6 +300,22 @@ def test_settings_changed_between_fits_are_used(backend):
         model.fit(*data(), verbose=0)
         models.append(model)
     assert_same_weights(*models)
+
+
+def test_a_loss_can_read_the_history_and_a_schedule_s_list_can_be_changed():
+    def trained(backend):
+        def loss(y, a):
+            return (y - a) ** 2 / (1 + len(model.history.epoch if model.history else []))
+
+        schedule = tg.keras.optimizers.schedules.PiecewiseConstantDecay([0], [0.1, 0.1])
+        model = network(backend, optimizer=tg.keras.optimizers.SGD(schedule), loss=loss)
+        model.fit(*data(), epochs=3, verbose=0)
+        model.compile(model.optimizer, "mse", run_eagerly=backend == "eager")
+        change = LambdaCallback(on_epoch_end=lambda *_: schedule.values.__setitem__(1, 0.01))
+        model.fit(*data(), epochs=3, verbose=0, callbacks=[change])
+        return model
+
+    assert_same_weights(trained("auto"), trained("eager"))
 
 
 @pytest.mark.parametrize("backend", BACKENDS[1:])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_course.autodiff import Tensor, Variable
+from tinygrad_course.autodiff.mode import mode
 from tinygrad_course.compiler.backend import (
     Array,
     Eager,
@@ -177,12 +178,14 @@ class Stepper:
     @contextmanager
     def _all_or_nothing(self) -> Iterator[Any]:
         """Round an eager step: if it is cut short, the Variables get back their old values."""
-        before = self._eager_memory.save()
+        before, mode_before = self._eager_memory.save(), dict(vars(mode))
         try:
             with np.errstate(all="ignore"):
                 yield before
         except BaseException as error:
             self._eager_memory.restore(before)
+            vars(mode).clear()  # Ctrl-C can strike on the way out of a block such as no_grad
+            vars(mode).update(mode_before)
             if isinstance(error, _BadOutput):
                 self._undo_last_step()
             raise

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from tinygrad_course.autodiff import Primitive, Tensor, Variable, as_tensor, recording
+from tinygrad_course.autodiff import Primitive, Tensor, Variable, as_tensor, generator, recording
 from tinygrad_course.autodiff.mode import mode
+from tinygrad_course.autodiff.randomness import seeded
 from tinygrad_course.autodiff.tensor import births
 from tinygrad_course.compiler.program import Node, Program
 from tinygrad_course.compiler.simplify import Builder
@@ -44,13 +46,14 @@ class Trace:
         self._build = Builder()
         self._states: dict[Variable, Node] = {}
         self._nodes: dict[Tensor, Node] = {}
-        self._past: dict[tuple[Tensor, int], tuple[Any, Node]] = {}
+        self._past: dict[tuple[Any, int], tuple[Any, Node]] = {}
 
         inputs = [Node("input", (), {}, x.shape, x.dtype) for x in batch]
         self._nodes.update(zip(batch, inputs, strict=True))
         outer, mode.tracer = mode.tracer, self
         try:
-            self.results = [as_tensor(result) for result in step(*batch)]
+            with self._noticing_draws():
+                self.results = [as_tensor(result) for result in step(*batch)]
         finally:
             mode.tracer = outer
 
@@ -59,10 +62,22 @@ class Trace:
         updates = {state: new for state, new in latest.items() if new is not state}
         self.program = Program.of(inputs, list(latest), updates, outputs)
 
+    @contextmanager
+    def _noticing_draws(self) -> Iterator[None]:
+        """Lend the step a copy of our generator, which no other thread can move meanwhile."""
+        before = generator().bit_generator.state
+        with seeded(0):
+            generator().bit_generator.state = before
+            yield
+            after = generator().bit_generator.state
+        if after != before:
+            generator().bit_generator.state = after
+            self.obstacle = "it draws random numbers"
+
     def undo(self) -> None:
-        """Give each Variable the value that it had before the call."""
-        for variable, value in self.before.items():
-            variable._value = value
+        """Take back the call's assignments, and no others: another thread may be training."""
+        for variable, _ in self._past:
+            variable._value = self.before[variable]
 
     def _node(self, tensor: Tensor) -> Node:
         if tensor in self._nodes:

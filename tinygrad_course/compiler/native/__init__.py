@@ -1,8 +1,8 @@
 """Machine code for a program, made by LLVM and specialised to the program's shapes.
 
-The passes, in order: `lower` gives each value a `layout`; `in_place` spares the batch a copy; `fuse`
-gathers operations into kernels; `allocate` finds them memory; `codegen` writes each kernel as
-`loops`, `products` or `copies`.
+The passes, in order: `lower` gives each value a `layout`; `in_place` spares the batch a copy;
+`fuse` gathers operations into kernels; `allocate` finds them memory; `codegen` writes each kernel
+as `loops`, `products` or `copies`.
 `target` compiles the text, and `machine` runs the result, on several cores through `team`.
 """
 

@@ -154,6 +154,7 @@ def fit(
             if setup.stop_training:
                 break
         training.step.stepper.store()  # if Ctrl-C cuts this short, leaving the block finishes it
+    setup.history = history  # a callback may have run a fit of its own
     hooks.call("on_train_end", logs)
     return history
 

@@ -63,15 +63,21 @@ class _Prediction:
         light = self.done >= self.heavy
         with step.lock:
             chunks = step.stepper.run(self.rows, None, self.done, stop, self.batch_size, light)
-            for size, outputs in chunks:
-                self.results = self.results or [self._room_for(each, size) for each in outputs]
-                taken = size * len(outputs[0])
-                for result, each in zip(self.results, outputs, strict=True):
-                    result[self.done : self.done + taken] = each.reshape(taken, *each.shape[2:])
-                self.done += taken
-                bar.advance(taken)
-            step.stepper.release()
+            try:
+                for size, outputs in chunks:
+                    bar.advance(self._keep(size, outputs))
+            finally:
+                step.stepper.release()
         self.form = step.form
+
+    def _keep(self, size: int, outputs: list[Array]) -> int:
+        """Copy a chunk's outputs into the results, and return the number of its rows."""
+        self.results = self.results or [self._room_for(each, size) for each in outputs]
+        taken = size * len(outputs[0])
+        for result, each in zip(self.results, outputs, strict=True):
+            result[self.done : self.done + taken] = each.reshape(taken, *each.shape[2:])
+        self.done += taken
+        return taken
 
     def _room_for(self, output: Array, size: int) -> Array:
         if output.shape[1:2] != (size,):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tinygrad_course.compiler.user_code import Unreachable
@@ -31,6 +32,7 @@ class Setup(Unreachable):
         self.history: History | None = None
         self.stop_training = False
         self.sample: tuple[Any, Any, Any] = None, None, None  # see `checks.inputs.sample_output`
+        self.turn = threading.RLock()  # held by the step that is calling the model
         self._suited: dict[Any, list[metrics.Metric]] = {}
         self._steps: dict[Any, Any] = {}
 
@@ -81,7 +83,11 @@ class Setup(Unreachable):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy compiles its own steps."""
-        return {**vars(self), "_steps": {}, "_suited": {}, "sample": (None, None, None)}
+        passing = "_steps", "_suited", "sample", "turn"
+        return {name: value for name, value in vars(self).items() if name not in passing}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Setup()), **state)
 
 
 def _is_optimizer(given: object) -> bool:

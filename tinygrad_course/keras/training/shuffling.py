@@ -39,14 +39,16 @@ class Orders:
     def __init__(self, generator: np.random.Generator, count: int) -> None:
         self.generator, self.count = generator, count
         self._is_free = threading.Lock()  # held while a thread draws
-        self._drawn: list[tuple[NDArray[np.int64], Any]] = []
+        self._drawn: list[tuple[Any, NDArray[np.int64], Any]] = []  # state, order, next state
 
     def next(self, is_last: bool) -> NDArray[np.int64]:
         if self.count < WORTH_A_THREAD:
             return permutation(self.generator, self.count)
         self._is_free.acquire()
-        if self._drawn:
-            order, self.generator.bit_generator.state = self._drawn.pop()
+        drawn, self._drawn = self._drawn, []
+        # A callback may have moved the generator since, by a fit of its own.
+        if drawn and drawn[0][0] == self.generator.bit_generator.state:
+            _, order, self.generator.bit_generator.state = drawn[0]
         else:
             order = permutation(self.generator, self.count)
         if not is_last:
@@ -56,6 +58,8 @@ class Orders:
 
     def _draw(self, generator: np.random.Generator) -> None:
         try:
-            self._drawn.append((permutation(generator, self.count), generator.bit_generator.state))
+            before = generator.bit_generator.state
+            order = permutation(generator, self.count)
+            self._drawn.append((before, order, generator.bit_generator.state))
         finally:
             self._is_free.release()

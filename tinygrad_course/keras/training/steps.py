@@ -28,8 +28,13 @@ class Step:
         self.edit = Component.last_edit
         self.stepper = Stepper(self, found, wanted, self.trains)
         self.lock = threading.RLock()
+        self._turn = model._setup.turn
 
     def __call__(self, *batch: Tensor) -> list[Any]:
+        with self._turn:  # a layer keeps the losses of its latest call, whichever thread made it
+            return self.compute(*batch)
+
+    def compute(self, *batch: Tensor) -> list[Any]:
         raise NotImplementedError
 
 
@@ -38,7 +43,7 @@ class PredictStep(Step):
 
     form: Any = None  # as the model gave them: one Tensor, or a list or dict of them
 
-    def __call__(self, *batch: Tensor) -> list[Any]:
+    def compute(self, *batch: Tensor) -> list[Any]:
         with no_grad():
             outputs = self.model(_one_or_list(batch), training=False)
         self.form = replace(Tensor, lambda _: _PLACEHOLDER, outputs)
@@ -53,7 +58,7 @@ class TestStep(Step):
         self.metrics, self.weighted = metrics, weighted
         self.totals_per_metric: list[int] = []
 
-    def __call__(self, *batch: Tensor) -> list[Any]:
+    def compute(self, *batch: Tensor) -> list[Any]:
         *inputs, y = batch[:-1] if self.weighted else batch
         x = _one_or_list(inputs)
         with recording(self.trains):
