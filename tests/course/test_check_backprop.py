@@ -123,6 +123,37 @@ def test_round_off_is_forgiven_where_the_fit_is_nearly_perfect(seed):
     assert tg.check_backprop(model, X, Y, student(model, X, Y, l2=0))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_float32_arithmetic_passes_against_a_float64_model(seed):
+    theta = np.r_[9, np.random.default_rng(seed).normal(size=3)][None]
+    model, X, Y = tg.course.from_thetas([theta]), features(4, 3, seed), np.ones((4, 1))
+    X32, W, b = (x.astype("float32") for x in (X, *model.get_weights()))
+    dZ = sigmoid(X32 @ W + b) - 1
+    assert tg.check_backprop(model, X, Y, [X32.T @ dZ / 4, dZ.mean(axis=0)], loss=BCE)
+
+
+def near_the_minimum(offset):
+    """A linear fit whose gradient is what is left of large terms that cancel."""
+    X, y = features(20, 2), features(20, 1, 1)
+    ones = np.c_[np.ones(20), X]
+    theta = np.linalg.lstsq(ones, y)[0].T + offset
+    model = tg.course.from_thetas([theta], activation="linear")
+    model.compile(loss="mse")
+    return model, X, y, 2 * (ones @ theta.T - y).T @ ones / 20
+
+
+def test_a_gradient_near_the_minimum_is_checked_at_its_own_scale():
+    model, X, y, D = near_the_minimum(1e-7)
+    assert tg.check_backprop(model, X, y, [D], notation="theta")
+    assert not tg.check_backprop(model, X, y, [1.01 * D], notation="theta")
+
+
+def test_no_slip_is_guessed_where_the_gradient_is_only_round_off():
+    model, X, y, D = near_the_minimum(0)
+    report = tg.check_backprop(model, X, y, [D + 1e-11], notation="theta")
+    assert not report and report.slip is None
+
+
 @pytest.mark.parametrize("name", ZOO)
 def test_every_kind_of_model(name):
     model, x, y, options = make(name)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_course import autodiff as ops
-from tinygrad_course.autodiff import Tensor, Variable
+from tinygrad_course.autodiff import Variable
 from tinygrad_course.course.health import typical_size
 from tinygrad_course.course.notation import read_notation
 from tinygrad_course.course.numbers import number
 from tinygrad_course.course.recording import Backward
+from tinygrad_course.course.round_off import allowances
 from tinygrad_course.course.slips import TRANSPOSED, Slip, slips
-from tinygrad_course.course.stages import Array, replay
+from tinygrad_course.course.stages import Array
 from tinygrad_course.course.thetas import reroll
 from tinygrad_course.course.typesetting import printable
 
@@ -103,10 +103,10 @@ def check_backprop(
     given = _read_thetas(run, grads) if thetas else _read_gradients(run, grads)
     labels = _labels(run, thetas)
     with np.errstate(all="ignore"):
-        noise = _round_off(run)
+        allowed = allowances(run, given, tolerance)
         return BackpropReport(
             [
-                _judge(run, weight, given[weight], noise[weight], tolerance, *labels[weight])
+                _judge(run, weight, given[weight], allowed[weight], *labels[weight])
                 for weight in labels
                 if given.get(weight) is not None
             ]
@@ -176,41 +176,8 @@ def _read_thetas(run: Backward, grads: Any) -> dict[Variable, Any]:
     return given | {layer.bias: D[:, 0] for layer, D in zip(layers, matrices, strict=True)}
 
 
-def _round_off(run: Backward) -> dict[Tensor, Array]:
-    """How far each gradient moves when the same graph is computed again in float64.
-
-    No fixed tolerance would do: in float32, a − y keeps only a digit or two when a is nearly y.
-    """
-    copies = replay(ops.history(run.cost), {})
-    used = [weight for weight in run.weights if weight in copies and weight.dtype.kind == "f"]
-    noise: dict[Tensor, Array] = {weight: np.zeros(weight.shape) for weight in run.weights}
-    exact = ops.gradients(copies[run.cost], [copies[weight] for weight in used])
-    for weight, gradient in zip(used, exact, strict=True):
-        if gradient is not None:
-            noise[weight] = np.abs(gradient.numpy() - run.gradient(weight))
-    return noise
-
-
-def _size_of_terms(run: Backward, weight: Variable) -> Array:
-    """The gradient with no term cancelling another. Round-off is in proportion to this."""
-    size = np.abs(run.gradient(weight)) + np.abs(run.penalty_gradient(weight))
-    for stage in run.dense:
-        if weight in stage.body.leaves:
-            delta = np.abs(run.delta(stage.z)).reshape(-1, stage.z.shape[-1])
-            a = np.abs(stage.sources[0].a.numpy()).reshape(len(delta), -1)
-            terms = a.T @ delta if weight is stage.layer.kernel else delta.sum(axis=0)
-            size = np.maximum(size, terms / run.divisor)
-    return np.asarray(size)
-
-
 def _judge(
-    run: Backward,
-    weight: Variable,
-    yours: Array,
-    noise: Array,
-    tolerance: float | None,
-    name: str,
-    layer: str,
+    run: Backward, weight: Variable, yours: Array, allowed: Array, name: str, layer: str
 ) -> Verdict:
     true = run.gradient(weight)
     if not np.isfinite(true).all():
@@ -220,19 +187,16 @@ def _judge(
         )
     if true.ndim < 2 and yours.size == true.size and yours.size in (*yours.shape, 1):
         yours = yours.reshape(true.shape)  # a bias may be a row or a column
-    if tolerance is None:
-        tolerance = 1e-6 if yours.dtype == true.dtype == np.float64 else 1e-5
-    # Each row of a kernel is scaled by its own feature, so each has its own allowance.
-    allowed = np.atleast_1d(4 * noise + tolerance * _size_of_terms(run, weight))
-    allowed = allowed.max(axis=-1, keepdims=True)
 
     def fits(candidate: Array, found: Array = yours) -> bool:
         if found.shape != candidate.shape:
             return False
-        scale = np.abs(candidate).max() / np.abs(true).max() if true.any() else 1
-        return bool((np.abs(found - candidate) <= scale * allowed).all())
+        size = np.abs(candidate).max()
+        scale = size / np.abs(true).max() if true.any() else 1
+        # Where the true gradient is mostly round-off, its allowance would let any numbers fit.
+        return bool((np.abs(found - candidate) <= np.minimum(scale * allowed, size / 100)).all())
 
-    if fits(true):
+    if yours.shape == true.shape and (np.abs(yours - true) <= allowed).all():
         return Verdict(name, layer, True, _relative_difference(yours, true), [], "is right.")
     # Zeros fit any slip that happens to block every unit, and so they show none.
     fitting = [slip for slip, candidate in slips(run, weight) if yours.any() and fits(candidate)]

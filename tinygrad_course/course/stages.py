@@ -71,21 +71,23 @@ def cut_out(result: Tensor, stops: Container[Tensor]) -> Piece:
     return Piece(result, sorted(nodes, key=attrgetter("birth")), dict.fromkeys(leaves))
 
 
-def replay(nodes: Sequence[Tensor], changed: dict[Tensor, Tensor]) -> dict[Tensor, Tensor]:
-    """Compute some nodes again, in float64 and with some values changed: the copy of each."""
+def replay(
+    nodes: Sequence[Tensor], changed: dict[Tensor, Tensor], dtype: str = "float64"
+) -> dict[Tensor, Tensor]:
+    """Compute some nodes again, in `dtype` and with some values changed: the copy of each."""
     copies = dict(changed)
 
     def copy_of(x: Any) -> Any:
         if isinstance(x, Tensor) and x not in copies:
             floats = x.dtype.kind == "f"
-            copies[x] = Tensor(x, requires_grad=floats, dtype=np.float64 if floats else None)
+            copies[x] = Tensor(x, requires_grad=floats, dtype=dtype if floats else None)
         return copies[x] if isinstance(x, Tensor) else x
 
     with recording(True):
         for node in nodes:
             if node.op is not None and node.op.kind != "opaque":
-                widened = node.op.name == "cast" and node.dtype.kind == "f"
-                params = {"dtype": np.dtype(np.float64)} if widened else node.params
+                to_float = node.op.name == "cast" and node.dtype.kind == "f"
+                params = {"dtype": np.dtype(dtype)} if to_float else node.params
                 copies[node] = node.op(*map(copy_of, node.inputs), **params)
     return copies
 
