@@ -136,6 +136,18 @@ def test_the_text_claims_nothing_that_is_not_so():
     assert "Dropout is off" not in words("dropout")
 
 
+def test_formulas_follow_the_layout_of_their_notation():
+    x = layers.Input((2,))
+    h = Dense(2, kernel_regularizer="l2")(x)
+    model = tg.keras.Model(x, Dense(3)(layers.Add()([Dense(2)(h), h])))
+    model.compile(loss=losses.SparseCategoricalCrossentropy(from_logits=True))
+    rows, columns = (tg.explain(model, features(4, 2), bits(4), notation=n).text for n in "WΘ")
+    assert "logsumexp(z[3], axis=1)" in rows and "δ[2] W[2]ᵀ + ∂L/∂h" in rows
+    assert "logsumexp(z(4), axis=0)" in columns and "Θ(2)[:, 1:]ᵀ δ(3) + ∂L/∂h" in columns
+    assert "sum(Θ(1)[:, 1:]²)" in columns
+    assert "the softmax's exp" in rows.replace("\n  ", " ")  # wrapped once, with no gap
+
+
 def test_symmetry_is_pointed_out():
     stack = [Dense(3, "sigmoid", kernel_initializer="ones"), Dense(1, kernel_initializer="ones")]
     assert "same δ" in tg.explain(chain(2, stack, "mse"), features(2, 2), bits(2)).text

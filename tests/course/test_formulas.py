@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import tinygrad_course as tg
 from tinygrad_course.autodiff import gradients
 from tinygrad_course.course.formulas import Reader, TooLong, derivative, entry, formula, symbol
+from tinygrad_course.course.formulas.expression import apply, node
 from tinygrad_course.course.numbers import number
 from tinygrad_course.keras import losses
 
@@ -138,7 +139,7 @@ def check(program):
             f = Reader(names).derivative(out, source, g)
             assert f.shape == (3, 3) and f.text
             np.testing.assert_allclose(run(f, **values), expected, atol=1e-9)
-            if (one := entry(f, (2, 1))) is not None:
+            if (one := entry(f, (2, 1))) is not None and "…" not in one.text:
                 np.testing.assert_allclose(run(one), expected[2, 1], atol=1e-9)
 
 
@@ -157,3 +158,11 @@ def test_the_code_of_random_programs_gives_the_true_gradient(program):
 def test_a_written_number_is_right_to_its_digits(value, digits):
     read = float(number(value, digits).replace("−", "-"))
     assert read == pytest.approx(value, rel=0.5001 * 10 ** (1 - digits), abs=0)
+
+
+def test_the_first_terms_of_a_long_sum_stand_for_the_rest():
+    X = symbol("X", (1, 10), np.arange(1, 11)[None])
+    product = apply("matmul", X, symbol("W", (10, 1), np.full((10, 1), 2)))
+    assert entry(product, (0, 0)).worked == "1 × 2 + 2 × 2 + 3 × 2 + … 7 more"
+    mean = node("mean", (X,), (1,), axis=(1,), keepdims=False)
+    assert entry(mean, (0,)).worked == "(1 + 2 + 3 + … 7 more) / 10"

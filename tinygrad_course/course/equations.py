@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_course.autodiff import Tensor
 from tinygrad_course.course.formulas import Formula, Reader, TooLong, symbol
-from tinygrad_course.course.formulas.expression import node
+from tinygrad_course.course.formulas.expression import node, transposed
 from tinygrad_course.course.notation import Notation
 from tinygrad_course.course.recording import Backward
 from tinygrad_course.course.stages import Piece, Stage
@@ -43,10 +43,11 @@ class Equations:
     """
 
     def __init__(self, run: Backward, notation: Notation, in_steps: bool = False) -> None:
-        self.run = run
+        self.run, self.notation = run, notation
         self.pieces: dict[Stage, list[Piece]] = {}
         self.names: dict[Tensor, str] = {}
         self.symbols: dict[str, Symbol] = {}  # how each name is typeset
+        self.columns: dict[str, str] = {}  # and the part of Θ that it is
         for stage in run.stages:
             self._name_stage(stage, notation)
             whole = [piece for piece in (stage.body, stage.g) if piece and piece.nodes]
@@ -82,9 +83,11 @@ class Equations:
         self._name(stage.z, z + tag, notation.z(stage), notation.delta(stage))
         self._name(stage.a, a + tag, notation.a(stage))
         if stage.dense:
-            self._name(stage.layer.kernel, f"W{stage.number}", notation.kernel(stage))
+            W, b = f"W{stage.number}", f"b{stage.number}"
+            self.columns[W], self.columns[b] = notation.columns
+            self._name(stage.layer.kernel, W, notation.weights(stage))
             if stage.layer.bias is not None:
-                self._name(stage.layer.bias, f"b{stage.number}", notation.bias(stage))
+                self._name(stage.layer.bias, b, notation.bias(stage))
         for weight in self.run.weights_of(stage):
             self._name_weight(weight, tag)
         if isinstance(stage.layer, Dropout):
@@ -155,19 +158,26 @@ class Equations:
         except (TooLong, RecursionError):
             return []
         terms = found if isinstance(found, list) else [found] if found else []
+        if self.notation.has_bias_units:
+            weights = {self.names[weight] for weight in self.run.weights}
+            terms = [transposed(t, weights - {*self.columns}) for t in terms]
         words = " + ".join(f"(1 if {t.text}, else 0)" if t.is_mask else t.text for t in terms)
         return self.typeset(words, plain) if len(words) <= _LONGEST else []
 
     def typeset(self, words: str, plain: bool = False) -> Phrase:
         """A formula with symbols in place of names. `plain` writes it for one unit, bare."""
         pieces: Phrase = []
-        for word in re.split(r"(\w+)", words, flags=re.ASCII):
-            shown = self.symbols.get(word)
-            if shown is not None:
-                pieces.append(shown.letter if plain else shown)
-            elif word:
+        words = re.sub(r"\.T\b", "ᵀ", words).replace(" @ ", " ")
+        for word in re.split(r"(\w+ᵀ?)", words, flags=re.ASCII):
+            name = word.removesuffix("ᵀ")
+            if (shown := self.symbols.get(name)) is None:
                 pieces.append(word.replace(" * ", " · ") if plain else word)
-        return pieces
+            elif plain or self.columns.get(name):
+                after = self.columns.get(name, "") + word.removeprefix(name)
+                pieces += [shown.letter if plain else shown, after]
+            else:
+                pieces.append(shown if word == name else shown.T)
+        return [piece for piece in pieces if piece]
 
     def given(self) -> dict[str, Any]:
         """Copies of the data, the weights and any Dropout masks, by name."""

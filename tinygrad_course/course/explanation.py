@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import textwrap
 from functools import cached_property
@@ -106,7 +107,7 @@ class Explanation:
 
 
 def _line_as_text(line: Line) -> str:
-    words = as_text(line.pieces, _PAGE_WIDTH)
+    words = as_text(line.pieces, _PAGE_WIDTH if line.style == "equation" else math.inf)
     match line.style:
         case "section":
             return f"\n{words}\n{'=' * len(words)}"

@@ -11,6 +11,7 @@ class Notation:
     """W and b, with the input as layer [0] and a row for each example."""
 
     has_bias_units = False
+    columns = ("", "")  # what follows `weights` and `bias` in a formula, to pick out that part
 
     def layer(self, stage: Stage) -> str:
         return f"[{stage.number}{stage.suffix}]"
@@ -41,10 +42,6 @@ class Notation:
     def weights(self, stage: Stage) -> Symbol:
         return Symbol("W", f"[{stage.number}]")
 
-    def kernel(self, stage: Stage) -> Symbol:
-        """The weights without the biases."""
-        return self.weights(stage)
-
     def bias(self, stage: Stage) -> Symbol:
         return Symbol("b", f"[{stage.number}]")
 
@@ -74,6 +71,7 @@ class ThetaNotation(Notation):
     """Θ and bias units, with the input as layer (1) and a column for each example."""
 
     has_bias_units = True
+    columns = ("[:, 1:]", "[:, 0]")
 
     def layer(self, stage: Stage) -> str:
         return f"({stage.number + 1}{stage.suffix})"
@@ -84,11 +82,8 @@ class ThetaNotation(Notation):
     def weights(self, stage: Stage) -> Symbol:
         return Symbol("Θ", f"({stage.number})")
 
-    def kernel(self, stage: Stage) -> Symbol:
-        return Symbol("Θ[:, 1:]", f"({stage.number})")
-
     def bias(self, stage: Stage) -> Symbol:
-        return Symbol("Θ[:, 0]", f"({stage.number})")
+        return self.weights(stage)
 
     def arranged(self, rows: Array) -> Array:
         return rows.T

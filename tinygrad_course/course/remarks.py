@@ -11,7 +11,7 @@ from tinygrad_course.course.equations import Equations
 from tinygrad_course.course.recording import Backward, Forward
 from tinygrad_course.course.stages import Array, Stage
 from tinygrad_course.course.typesetting import Phrase, phrase
-from tinygrad_course.keras import layers
+from tinygrad_course.keras import layers, losses
 
 
 def about_mode(run: Forward) -> Iterator[Phrase]:
@@ -50,6 +50,8 @@ def about_cost(run: Backward) -> Iterator[Phrase]:
     if (outputs := outputs_averaged(run)) > 1:
         template = "L is a mean over the {} outputs, not a sum, so every δ has a factor of 1/{}."
         yield phrase(template, outputs, outputs)
+        if outputs == 2 and isinstance(run.loss, losses.MeanSquaredError):
+            yield ["The slope of a square has a factor of 2, so here neither is left."]
     if run.on_activations:
         yield ["What the layers add to the loss, such as a penalty on activations, is part of L."]
     if run.on_weights:

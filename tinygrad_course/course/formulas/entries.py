@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
 
 from tinygrad_course.autodiff import PRIMITIVES
-from tinygrad_course.course.formulas.expression import Formula, TooLong, apply, constant, node
+from tinygrad_course.course.formulas.expression import (
+    Formula,
+    TooLong,
+    apply,
+    constant,
+    node,
+    symbol,
+)
 
 Index = tuple[int, ...]
 
@@ -18,7 +27,6 @@ MOST_TERMS = 8
 def entry(f: Formula, index: Index) -> Formula | None:
     """The formula of `f[index]`, in numbers. None if it is too long, or a value is not known.
 
-    >>> from tinygrad_course.course.formulas import symbol
     >>> X, W = symbol("X", (1, 2), np.array([[1, 2]])), symbol("W", (2, 1), np.array([[3], [-4]]))
     >>> entry(apply("matmul", X, W), (0, 0)).worked
     '1 × 3 + 2 × (−4)'
@@ -29,14 +37,12 @@ def entry(f: Formula, index: Index) -> Formula | None:
         return None
 
 
-def _total(terms: list[Formula]) -> Formula:
-    return reduce(lambda a, b: apply("add", a, b), terms or [constant(0)])
-
-
-def _few(*sizes: int) -> list[Index]:
-    if np.prod(sizes) > MOST_TERMS:
-        raise TooLong
-    return list(itertools.product(*map(range, sizes)))
+def _total(terms: Iterator[Formula], count: int) -> Formula:
+    """The sum of `count` terms. Of a long sum, the first few stand for the rest."""
+    shown = list(itertools.islice(terms, count if count <= MOST_TERMS else 3))
+    if len(shown) < count:
+        shown.append(symbol(f"… {count - len(shown):,} more"))
+    return reduce(lambda a, b: apply("add", a, b), shown or [constant(0)])
 
 
 def _at(f: Formula, index: Index) -> Formula:
@@ -62,19 +68,16 @@ def _at(f: Formula, index: Index) -> Formula:
             return apply("multiply", _at(a, index[:1]), _at(b, index[1:]))
         case "matmul", [a, b] if len(a.shape) <= 2 and len(b.shape) <= 2:
             row, column = index[: len(a.shape) - 1], index[len(a.shape) - 1 :]
-            pairs = [(_at(a, row + k), _at(b, k + column)) for k in _few(a.shape[-1])]
-            return _total([apply("multiply", *pair) for pair in pairs])
+            pairs = ((_at(a, (*row, k)), _at(b, (k, *column))) for k in range(a.shape[-1]))
+            return _total((apply("multiply", *pair) for pair in pairs), a.shape[-1])
         case "sum" | "mean", [x]:
             axes, keeps = f.params["axis"], f.params["keepdims"]
             kept = [i for axis, i in enumerate(index) if not (keeps and axis in axes)]
-            terms = []
-            for summed in _few(*[x.shape[axis] for axis in axes]):
-                inner, outer = iter(summed), iter(kept)
-                place = [next(inner if axis in axes else outer) for axis in range(len(x.shape))]
-                terms.append(_at(x, tuple(place)))
-            total = _total(terms)
-            shared = f.op == "mean" and len(terms) != 1
-            return apply("divide", total, constant(len(terms))) if shared else total
+            spans = [range(n) if axis in axes else [kept.pop(0)] for axis, n in enumerate(x.shape)]
+            count = math.prod(map(len, spans))
+            total = _total((_at(x, place) for place in itertools.product(*spans)), count)
+            shared = f.op == "mean" and count != 1
+            return apply("divide", total, constant(count)) if shared else total
         case op, args if op in PRIMITIVES and PRIMITIVES[op].kind in ("elementwise", "composed"):
             if "axis" not in f.params:
                 return node(op, tuple(_at(x, index) for x in args), (), **f.params)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -105,3 +105,29 @@ def apply(op: str, *args: Formula, **params: Any) -> Formula:
     else:
         shape = np.broadcast_shapes(*shapes)
     return node(op, args, tuple(shape), **params)
+
+
+def transposed(f: Formula, but: Collection[str] = ()) -> Formula:
+    """The same formula, for a reader who sees every matrix transposed, `but` those named.
+
+    >>> product = apply("matmul", symbol("X", (5, 2)), symbol("W", (2, 3)))
+    >>> transposed(apply("sum", product, axis=(1,), keepdims=False)).text
+    'sum(W @ X, axis=0)'
+    """
+    if any(len(part.shape) > 2 for part in f.parts()):  # images have no transposed form
+        return f
+    shape, params = f.shape[::-1], dict(f.params)
+    if f.op == "symbol" and len(shape) == 2 and (params["name"] in but or params.get("unnamed")):
+        return node("transpose", (f,), shape, axes=(1, 0))
+    args = tuple(transposed(arg, but) for arg in f.args)
+    if f.op == "transpose" and len(shape) == 2 and args[0].op == "transpose":
+        return args[0].args[0]
+    if f.op in ("matmul", "outer"):
+        args = args[::-1]
+    # A softmax is over the units, however they are laid out.
+    if "axis" in params and f.op != "softmax" and len(args[0].shape) == 2:
+        axes = np.atleast_1d(params["axis"]).tolist()
+        params["axis"] = tuple(sorted(1 - axis for axis in axes))
+    if "key" in params and len(f.shape if f.op == "unslice" else args[0].shape) == 2:
+        params["key"] = (*params["key"], slice(None))[1::-1]
+    return replace(f, args=args, params=params, shape=shape)
