@@ -213,3 +213,8 @@ def test_both_softmax_losses_show_only_the_labels_and_the_lecture_s_delta(one_ho
     assert set(shown) == {"Z", "y", "J", "∂J/∂J", "∂J/∂Z"}
     assert shown["y"].numbers == list(labels.ravel())
     assert "= (softmax(Z) − y) / m" in shown["∂J/∂Z"].lines
+
+
+def test_a_free_letter_is_not_one_of_the_users_variables():
+    a = tg.Variable(2.0, name="weight")
+    assert not tg.draw(tg.exp(a * a)).steps[0].title.startswith("a =")

@@ -277,3 +277,11 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_each_step_of_the_layer_picture_works_one_unit():
+    model = chain(12, [Dense(1, kernel_initializer="ones")], "mse")
+    picture = tg.draw(model, [np.arange(1.0, 13.0)], [70.0], view="layers")
+    forward, _, backward = (step.arithmetic for step in picture.steps)
+    assert forward == "z₁[1] = 1 × 1 + 1 × 2 + 1 × 3 + 0 + 72 from the units not shown = 78"
+    assert backward == "δ₁[1] = 2 × (78 − 70) = 16"

@@ -132,6 +132,23 @@ def test_zero_is_not_the_answer_to_a_small_delta(show):
     assert verdicts == ["wrong", "right", "wrong"]
 
 
+def test_a_huge_delta_does_not_excuse_the_others(show):
+    picture = tg.draw(weight(1.0, "w") * 1e9 + weight(1.0, "b"), quiz=True)
+    box = show(picture).locator(f"#{cards(picture)['∂J/∂b'].id} input")
+    assert [answer(box, typed) for typed in ("7", "1")] == ["wrong", "right"]
+
+
+def test_a_tall_picture_stays_legible_and_follows_the_steps(show):
+    picture = neurons()
+    page = show(picture)
+    page.set_viewport_size({"width": 1280, "height": 500})
+    assert page.locator("svg").bounding_box()["height"] > 0.85 * picture.size[1]
+    for step in picture.steps:
+        page.keyboard.press("ArrowRight")
+        card, view = (page.locator(part).bounding_box() for part in (f"#{step.card}", "main"))
+        assert view["y"] < card["y"] + card["height"] / 2 < view["y"] + view["height"]
+
+
 @pytest.mark.parametrize("draw", [neurons, matrices])
 def test_every_blank_takes_its_answer(show, draw):
     picture = draw(quiz=True)

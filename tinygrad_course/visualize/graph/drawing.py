@@ -169,8 +169,10 @@ class _Mirror:
         size = self.flows[arrow]
         if self.quiz:
             return {"color": style.ORANGE, "penwidth": 1.6}
-        if size == 0:
-            return {"color": style.BORDER, "penwidth": 1.2, "style": "dashed"}
+        if size == 0:  # its grey head must not cover that of an arrow that it joins
+            joins = any(other for (source, _), other in self.flows.items() if source is arrow[0])
+            head = "none" if joins else "normal"
+            return {"color": style.BORDER, "penwidth": 1.2, "style": "dashed", "arrowhead": head}
         if not np.isfinite(size):
             return {"color": style.ALARM, "penwidth": 2}
         width = 1 + 2.2 * size / style.largest(list(self.flows.values()))

@@ -50,6 +50,7 @@ class Names:
             self._give(x, variables.get(x))
         for card in cards:
             self._by_use(card)
+        self._taken.update(variables.values())  # a letter must not pass for another of the user's
         letters = {kind: self._free(kind) for kind in ("w", "W", "x", "X", "a", "A")}
         for x in tensors:
             if x not in self.of:

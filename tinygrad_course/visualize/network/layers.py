@@ -12,7 +12,8 @@ from tinygrad_course.course.numbers import number
 from tinygrad_course.course.recording import Backward, Forward
 from tinygrad_course.course.remarks import about_mode
 from tinygrad_course.course.stages import Array, Stage
-from tinygrad_course.course.typesetting import Phrase, phrase, shortened
+from tinygrad_course.course.typesetting import Phrase, as_text, phrase, shortened
+from tinygrad_course.course.units import UnitDeltas, Units
 from tinygrad_course.visualize.network.canvas import (
     Canvas,
     in_the_middle,
@@ -85,6 +86,8 @@ class _LayerPicture:
         self.backward_width = 80 + _MAP if self.maps else 104
         self.backward_left = self.forward_width + _GAP + 12
         self.steps: list[Step] = []
+        kind = UnitDeltas if isinstance(run, Backward) else Units
+        self.units = kind(run, notation, example=0, digits=3, most=3) if self.maps else None
 
     def y(self, stage: Stage) -> float:
         return 48 + self.height / 2 + self.pitch * self.rows[stage]
@@ -101,6 +104,18 @@ class _LayerPicture:
         if not self.maps:
             return []
         return [(heat_map(values, colour, _MAP, self.height - 10, self.cells), _MAP + 2)]
+
+    def _step(self, card: str, stage: Stage, facts: str, backward: bool) -> Step:
+        """What the player says of a row: its size, and the arithmetic of one of its units."""
+        title = f"{self.notation.heading(stage)}: {facts}"
+        step = Step(card, "backward" if backward else "forward", title)
+        if (units := self.units) is None or not units.of[stage]:
+            return step
+        if backward and isinstance(units, UnitDeltas):
+            worked = units.backward(max(units.of[stage], key=lambda u: abs(units.delta(u))))
+        else:
+            worked = units.forward(max(units.of[stage], key=lambda u: abs(units.a(u))))
+        return step._replace(arithmetic="First example: " * (self.run.m > 1) + as_text(worked))
 
     def _column(self, left: float, title: str, note: str, colour: str) -> None:
         self.canvas.write((left, 0), [title], colour, 16, bold=True)
@@ -153,7 +168,8 @@ class _LayerPicture:
             if not stage.is_input:
                 a = self.notation.a(stage)
                 facts = f"{a} is {_shape(stage.a.shape)}, of size {number(size, 3)}. {health}"
-                self.steps.append(Step(f"f{row}", "forward", f"{a}: {heading}", facts, feeds))
+                step = self._step(f"f{row}", stage, facts.strip(), backward=False)
+                self.steps.append(step._replace(feeds=feeds))
 
     def backward(self, run: Backward) -> None:
         left, width = self.backward_left, self.backward_width
@@ -175,9 +191,9 @@ class _LayerPicture:
             feeds = [f"b{self.rows[user]}" for user in stage.users if user in self.rows]
             facts = f"{delta} is {_shape(stage.z.shape)}, of size {number(sizes[stage], 3)}"
             extras = bars[stage] + self._gradient(run, stage, gradients_left)
-            title = f"{delta}: back to {self.notation.heading(stage)}"
+            step = self._step(f"b{row}", stage, facts, backward=True)
             feeds = feeds if stage.users else ["cost"]
-            self.steps.append(Step(f"b{row}", "backward", title, facts, feeds, extras=extras))
+            self.steps.append(step._replace(feeds=feeds, extras=extras))
 
     def _cost(self, run: Backward) -> None:
         last, total = run.stages[-1], f"J = {number(float(run.cost))}"
@@ -261,9 +277,8 @@ class _LayerPicture:
             lines.append(["A cell that stands for several entries shows the largest."])
         else:
             lines.append(["With so many layers, the heat maps are left out."])
-        lines.append(
-            ["Size is the root mean square. Dead: g′ = 0 for every example. Saturated: g′ < 0.02."]
-        )
+        off = "Dead: g′ = 0 for every example" if run.m > 1 else "Blocked: g′ = 0"
+        lines.append([f"Size is the root mean square. {off}. Saturated: g′ < 0.02."])
         for place, line in enumerate(lines):
             self.canvas.write((0, y + 16 * place), line, MUTED, 11)
 

@@ -55,9 +55,18 @@ function go(count) {
   byId("position").textContent = `Step ${shown} of ${steps.length}${step ? `: ${step.phase}` : ""}`;
   byId("back").disabled = byId("restart").disabled = shown === 0;
   byId("next").disabled = byId("finish").disabled = shown === steps.length;
-  if (step && main.classList.contains("zoomed")) {
-    drawn.get(step.card).scrollIntoView({ block: "nearest", inline: "center" });
-  }
+  if (step) bringIntoView(step);
+  else main.scrollTo(0, 0);
+}
+
+// Not scrollIntoView, which would also scroll the notebook around the page.
+function bringIntoView(step) {
+  const [card, view] = [drawn.get(step.card), main].map((part) => part.getBoundingClientRect());
+  const shift = (start, end) => {
+    const isInside = card[start] >= view[start] && card[end] <= view[end];
+    return isInside ? 0 : (card[start] + card[end] - view[start] - view[end]) / 2;
+  };
+  main.scrollBy(shift("left", "right"), shift("top", "bottom"));
 }
 
 // --- Pointing: light up every path that leads to a card, within its own pass ---
@@ -78,7 +87,7 @@ function trace(start) {
 // --- The quiz ---
 
 const answers = steps.flatMap((step) => step.answer.map(Number)).filter(Number.isFinite);
-const roundOff = 1e-6 * Math.max(0, ...answers.map(Math.abs));
+const roundOff = 1e-6 * Math.min(1, Math.max(0, ...answers.map(Math.abs)));
 
 function isRight(typed, answer) {
   const text = typed.trim().replaceAll("−", "-").replace(",", ".").replace(/∞|inf.*/i, "Infinity");
@@ -153,7 +162,7 @@ for (const step of steps) {
 const moves = {
   restart: () => go(0),
   back: () => go(shown - 1),
-  next: () => go(shown + 1),
+  next: () => shown < steps.length && go(shown + 1),
   finish: () => go(steps.length),
 };
 const keys = { Home: "restart", ArrowLeft: "back", ArrowRight: "next", End: "finish" };
@@ -166,11 +175,17 @@ document.addEventListener("keydown", (event) => {
 });
 byId("reveal").addEventListener("click", () => reveal(current));
 byId("zoom").addEventListener("click", () => {
-  const width = Math.max(svg.width.baseVal.value, 1.5 * svg.querySelector("g").getBoundingClientRect().width);
-  main.style.setProperty("--zoomed-width", `${width}px`);
-  byId("zoom").textContent = main.classList.toggle("zoomed") ? "Fit" : "Zoom in";
+  const zoomed = Math.max(svg.width.baseVal.value, 1.5 * svg.querySelector("g").getBoundingClientRect().width);
+  main.style.setProperty("--zoomed-width", `${zoomed}px`);
+  byId("zoom").textContent = main.classList.toggle("zoomed") ? "Zoom out" : "Zoom in";
 });
+
+// A tall picture scrolls, rather than shrink until it cannot be read.
+const { width, height } = svg.viewBox.baseVal;
+main.style.setProperty("--legible-height", `min(${0.9 * height}px, ${(100 * height) / width}vw)`);
 
 go(shown);
 select(null);
+const firstQuestion = steps.find((step) => step.answer.length);
+if (firstQuestion) bringIntoView(firstQuestion);
 showScore();
