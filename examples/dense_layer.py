@@ -9,7 +9,7 @@ import numpy as np
 import tinygrad_course as tg
 
 tg.set_seed(0)
-X = tg.datasets.digits()[0][::10]
+X = tg.datasets.digits()[0][::200]  # few enough that all three ways run on one core
 layer = tg.Dense(25, activation="sigmoid")
 expected = layer(X).numpy()
 W, b = layer.get_weights()  # column j of W holds the weights of unit j
@@ -39,7 +39,7 @@ milliseconds, gaps = {}, {}
 for dense in (unit_by_unit, example_by_example, all_at_once):
     name = dense.__name__.replace("_", " ")
     gaps[name] = np.abs(dense(X) - expected).max()
-    milliseconds[name] = 1000 * min(timeit.repeat(partial(dense, X), number=1, repeat=5))
+    milliseconds[name] = 1000 * min(timeit.repeat(partial(dense, X), number=1, repeat=30))
     print(f"{name:>18}: {milliseconds[name]:6.2f} ms, at most {gaps[name]:.0e} from tg.Dense")
 
 figure, axes = plt.subplots(figsize=(7, 2.5), layout="constrained")
