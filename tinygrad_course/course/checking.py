@@ -53,8 +53,17 @@ class BackpropReport:
             f"relative difference {v.relative_difference:<8.2g}  {v.layer}"
             for v in self.verdicts
         ]
-        lines += ["", *(["Every gradient is right."] if self.ok else self._diagnosis())]
+        lines += ["", *(self._approval() if self.ok else self._diagnosis())]
         return printable("\n".join(lines), getattr(sys.stdout, "encoding", None) or "utf-8")
+
+    def _approval(self) -> list[str]:
+        gap = max((verdict.relative_difference for verdict in self.verdicts), default=0)
+        if gap < 1e-3:
+            return ["Every gradient is right."]
+        return [
+            f"Every gradient is right, as far as rounding lets us tell: it allows a gap of {gap:.2g}",
+            "here. For a sharper check, use the starting weights, or float64.",
+        ]
 
     def _diagnosis(self) -> list[str]:
         lines = [f'The first wrong layer from the output is "{self.layer}".']
