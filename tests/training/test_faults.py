@@ -42,6 +42,7 @@ def test_ctrl_c_leaves_a_whole_model(backend):
     X, y = data(rows=4_000_000)
     model = network(backend)
     model.fit(X[:4], y[:4], 4, shuffle=False, verbose=0)
+    gc.collect()  # Python ignores a Ctrl-C that lands in the finalizer of another test's garbage
     timer = threading.Timer(0.02, _thread.interrupt_main)
     start = LambdaCallback(on_train_begin=lambda logs: timer.start())
     with pytest.raises(KeyboardInterrupt):
@@ -230,3 +231,13 @@ def test_drawing_shuffles_ahead_changes_nothing(monkeypatch):
     expected = trained()
     monkeypatch.setattr(shuffling, "WORTH_A_THREAD", 20)
     assert_same_weights(trained(), expected, tolerance=0)
+
+
+def test_a_step_is_undone_even_if_the_loss_can_reach_a_whole_data_set():
+    table = [0.0] * 200_000
+    norm = tg.keras.layers.BatchNormalization()
+    model = network("auto", [norm], SGD(1e30), lambda y, a: (y - a) ** 2 + table[0])
+    before = model.get_weights()
+    with pytest.raises(FloatingPointError):
+        model.fit(*data(), verbose=0)
+    assert all(map(np.array_equal, before, model.get_weights()))

@@ -53,17 +53,19 @@ class Fingerprint:
         self._names = Names()
         pending = list(roots)
         while pending or (pending := self._names.newly_named()):
-            if self.user_code and len(self.values) + len(pending) > _MOST_VALUES:
-                self.unknown = "it can reach too many Python objects to watch them all"
-                break
             item = pending.pop()
             if type(item) in _PLAIN:
                 self.values += type(item), item
             elif id(item) in self._seen:
                 self.values.append(id(item))
-            else:
+            elif not self._is_lost() or _may_hold_weights(item):
                 self._seen[id(item)] = item
                 pending += self._parts(item)
+        if self._is_lost():
+            self.unknown = "it can reach too many Python objects to watch them all"
+
+    def _is_lost(self) -> bool:
+        return len(self.values) > _MOST_VALUES and bool(self.user_code)
 
     @property
     def reached(self) -> Iterable[object]:
@@ -157,6 +159,12 @@ def _open_settings(ours: Any) -> Iterator[Any]:
             entries = [value] if isinstance(value, np.ndarray) else value
             if entries and not any(is_ours(type(entry).__module__) for entry in entries):
                 yield value
+
+
+def _may_hold_weights(item: object) -> bool:
+    """These are always searched: a step that fails can only be undone for Variables we know of."""
+    is_a_part = any(is_ours(cls.__module__) for cls in type(item).__mro__)
+    return is_a_part or isinstance(item, (list, tuple, dict))
 
 
 def _named(namespace: dict[str, Any], names: frozenset[str]) -> list[Any]:
