@@ -244,3 +244,15 @@ def test_ctrl_c_leaves_a_model_that_can_go_on(back_end):
         fit(model, epochs=10**5, callbacks=[callbacks.LambdaCallback(on_epoch_end=press)])
     loss = model.evaluate(X, PRICES, verbose=0)
     assert fit(model, epochs=3).history["loss"][-1] < loss
+
+
+def test_checking_the_data_leaves_the_models_state_alone():
+    x = tg.Input((3,))
+    norm, dropout = tg.keras.layers.BatchNormalization(), tg.keras.layers.Dropout(0.5)
+    seed = dropout.seed_state.item()
+    model = tg.keras.Model(x, tg.Dense(1)(dropout(norm(x, training=True), training=True)))
+    model.compile("sgd", "binary_crossentropy")
+    with pytest.raises(ValueError, match="expects probabilities"):
+        model.fit(np.ones((4, 3)), np.ones(4), verbose=0)
+    assert dropout.seed_state.item() == seed
+    assert norm.moving_mean.numpy().tolist() == [0, 0, 0]

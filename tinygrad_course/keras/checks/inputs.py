@@ -15,6 +15,7 @@ from tinygrad_course.keras.checks import tables
 from tinygrad_course.keras.checks.arrays import read_array
 from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.layers import Embedding, InputLayer, Normalization
+from tinygrad_course.keras.layers.inference import trial_run
 
 Shape = tuple[int | None, ...]
 SAMPLE_ROWS = 4
@@ -229,7 +230,7 @@ def sample_output(model: Any, inputs: list[NDArray[Any]]) -> Tensor:
 
 def _run(model: Any, inputs: list[NDArray[Any]]) -> Tensor:
     sample = [Tensor(each, requires_grad=each.dtype.kind == "f") for each in inputs]
-    with ops.recording(True), np.errstate(all="ignore"):
+    with ops.recording(True), trial_run(model):
         output = model(sample if len(sample) > 1 else sample[0], training=False)
     if not isinstance(output, Tensor):
         raise TypeError(

@@ -6,13 +6,15 @@ results depends on the batch, and is None in the output. So no layer needs a rul
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tinygrad_course.autodiff import Tensor, no_grad
+from tinygrad_course.autodiff import Tensor, Variable, no_grad
 from tinygrad_course.keras.layers.nesting import find, replace
 from tinygrad_course.keras.layers.symbolic import Spec, Symbolic, TensorShape
 
@@ -23,12 +25,25 @@ if TYPE_CHECKING:
 inferring: ContextVar[bool] = ContextVar("inferring", default=False)
 
 
+@contextmanager
+def trial_run(layer: Layer) -> Iterator[None]:
+    """Afterwards, put back what running the layer changed: averages, counts and Dropout's seed."""
+    held = [variable for each in layer.sublayers() for variable in each._held(Variable)]
+    before = [(variable, np.array(variable)) for variable in held if not variable.trainable]
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        for variable, value in before:
+            if not np.array_equal(np.asarray(variable), value):
+                variable.assign(value)
+
+
 def infer(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A Spec for each tensor that `layer(*args, **kwargs)` would give."""
-    statistics = [(weight, weight.numpy()) for weight in layer.non_trainable_weights]
     token = inferring.set(True)
     try:
-        with no_grad(), np.errstate(all="ignore"):
+        with no_grad(), trial_run(layer):
             first, second = (_run_on_zeros(layer, args, kwargs, size) for size in (2, 3))
     except ValueError as error:
         if token.old_value is True:  # the outermost layer adds the note
@@ -39,8 +54,6 @@ def infer(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         ) from error
     finally:
         inferring.reset(token)
-        for weight, value in statistics:  # such as a count that the layer keeps
-            weight.assign(value)
     others = iter(find(Tensor, second))
 
     def describe(output: Tensor) -> Spec:
