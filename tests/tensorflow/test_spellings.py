@@ -28,6 +28,18 @@ def test_first_weights_that_cannot_be_used_are_an_error():
         keras.Sequential([keras.Input((2,)), layers.Dense(1)], weights=[X[:, :1], X[0, :1]])
 
 
+def test_a_shape_equals_the_list_of_its_sizes():
+    shape = layers.Dense(3)(keras.Input((2,))).shape
+    assert [shape == other for other in ([None, 3], (None, 3), [None, 4])] == [True, True, False]
+    assert [shape != other for other in ([None, 3], (None, 3), [None, 4])] == [False, False, True]
+    assert shape in {(None, 3)}
+
+
+def test_a_config_gives_the_activation_by_name():
+    assert layers.Dense(1).get_config()["activation"] == "linear"
+    assert layers.Activation(tf.nn.relu).get_config()["activation"] == "relu"
+
+
 def test_batch_input_shape_stands_for_an_input():
     assert keras.Sequential([layers.Dense(3, batch_input_shape=(None, 2))]).count_params() == 9
 

@@ -160,5 +160,14 @@ def get(identifier: str | ActivationFunction | None) -> ActivationFunction:
     return next(same, getattr(identifier, "same_as", identifier))
 
 
+def serialize(activation: ActivationFunction) -> str | ActivationFunction:
+    """The name of one of these activations, as `get_config` gives it. Any other stays as it is.
+
+    >>> serialize(relu)
+    'relu'
+    """
+    return activation.__name__ if activation in BY_NAME.values() else activation
+
+
 if not TYPE_CHECKING:
     __getattr__ = refusing_other_names(__name__)

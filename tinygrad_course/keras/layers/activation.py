@@ -31,7 +31,7 @@ class Activation(FloatLayer):
         return self.activation(inputs)
 
     def get_config(self) -> dict[str, Any]:
-        return self._config_with("activation")
+        return self._config_with() | {"activation": activations.serialize(self.activation)}
 
 
 class ReLU(FloatLayer):

@@ -108,12 +108,12 @@ class Dense(FloatLayer):
         return pairs
 
     def get_config(self) -> dict[str, Any]:
-        return self._config_with(
+        config = self._config_with(
             "units",
-            "activation",
             "use_bias",
             "kernel_initializer",
             "bias_initializer",
             "kernel_regularizer",
             "bias_regularizer",
         )
+        return config | {"activation": activations.serialize(self.activation)}

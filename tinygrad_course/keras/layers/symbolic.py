@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 class TensorShape(tuple[Any, ...]):
     """A shape in which None stands for any size, such as the number of examples."""
 
+    def __eq__(self, other: object) -> bool:
+        # As in TensorFlow, where a grader may write `layer.output.shape == [None, 25]`.
+        return super().__eq__(tuple(other) if isinstance(other, list) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
     def as_list(self) -> list[int | None]:
         """The sizes as a list."""
         return list(self)

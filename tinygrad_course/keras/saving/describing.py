@@ -80,8 +80,6 @@ class Describer:
 
     def _arguments(self, part: Any, is_ours: bool) -> Json:
         config = _config_of(part)
-        if is_ours and config.get("activation") in activations.BY_NAME.values():
-            config["activation"] = config["activation"].__name__
         if type(part) is Lambda and not part.arguments:
             config["function"] = activations.get(part.function)  # tf.nn.relu is saved as "relu"
         owner = str(part) if isinstance(part, Layer) else type(part).__name__
