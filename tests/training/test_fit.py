@@ -1,5 +1,8 @@
 """The arguments of compile, fit, evaluate and predict, and what they print."""
 
+import copy
+import gc
+
 import numpy as np
 import pytest
 
@@ -79,6 +82,21 @@ def test_train_on_batch_is_one_step_of_fit():
     loss = one.train_on_batch(*data())
     assert [loss] == other.fit(*data(), 50, shuffle=False, verbose=0).history["loss"]
     assert_same_weights(one, other, tolerance=0)
+
+
+def test_the_other_calls_on_one_batch():
+    model, (X, y) = network("auto"), data()
+    expected = model(X).numpy()
+    np.testing.assert_allclose(model.predict_on_batch(X), expected, atol=1e-6)
+    assert model.test_on_batch(X, y) == pytest.approx(np.mean((expected[:, 0] - y) ** 2), rel=1e-5)
+
+
+def test_a_shallow_copy_outlives_its_original():
+    model, (X, _) = network("auto"), data()
+    expected, twin = model.predict(X), copy.copy(model)
+    del model
+    gc.collect()
+    np.testing.assert_allclose(twin.predict(X[:7]), expected[:7], atol=1e-6)
 
 
 def test_what_is_printed(capsys):

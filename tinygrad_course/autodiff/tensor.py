@@ -150,6 +150,9 @@ class Tensor(Operators):
     def tolist(self) -> Any:
         return self._read().tolist()
 
+    def round(self, decimals: int = 0) -> Any:
+        return self._read().round(decimals)
+
     def any(self, *args: Any, **kwargs: Any) -> Any:
         return self._read().any(*args, **kwargs)
 

@@ -65,8 +65,9 @@ class Rows:
 class Memory:
     """Where a back end keeps its states. Here, that is in the Variables themselves."""
 
-    def __init__(self, variables: list[Variable]) -> None:
+    def __init__(self, variables: list[Variable], changing: Sequence[Variable] = ()) -> None:
         self.variables = variables
+        self.changing = changing  # only these are ever put back: another thread may own the rest
 
     def load(self) -> bool:
         """Take up values assigned to the Variables. True if the step's own work was replaced."""
@@ -77,10 +78,10 @@ class Memory:
 
     def save(self) -> Any:
         """A snapshot for `restore`. Only the latest two need to stay valid."""
-        return [variable._value for variable in self.variables]
+        return [variable._value for variable in self.changing]
 
     def restore(self, snapshot: Any) -> None:
-        for variable, value in zip(self.variables, snapshot, strict=True):
+        for variable, value in zip(self.changing, snapshot, strict=True):
             variable._value = value
 
 

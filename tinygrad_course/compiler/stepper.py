@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -72,7 +73,7 @@ class Stepper:
         self.obstacle: str | None = None  # why the step must run eagerly
         self.backend = wanted if wanted != "auto" else "native" if has_llvm() else "numpy"
         self.replays = 0  # steps that a back end could not vouch for, and eager calls made
-        self._eager_memory = Memory(self.variables)
+        self._eager_memory = Memory(self.variables, self.variables if trains else [])
         self._memory = self._eager_memory
         self._last: _Chunk | None = None
         self._forget()
@@ -261,13 +262,13 @@ class Stepper:
 
     def _compile(self, trace: Trace, size: int, light: bool) -> Machine:
         variables = list(trace.before)
+        changed = [state in trace.program.updates for state in trace.program.states]
         if self.wanted != "numpy" and not light:
             try:
                 if not has_llvm():
                     raise Unsupported("it needs a recent llvmlite (pip install -U llvmlite)")
                 from tinygrad_course.compiler.native import NativeMachine, NativeMemory
 
-                changed = [state in trace.program.updates for state in trace.program.states]
                 key = *map(id, variables), *changed
                 memory = self._memories.get(key) or NativeMemory(trace.program, variables)
                 self._memories[key] = memory
@@ -275,7 +276,8 @@ class Stepper:
             except Unsupported as why:
                 if self.wanted == "native":
                     raise _not_native(str(why)) from None
-        return NumpyMachine(trace.program, Memory(variables), size)
+        changing = list(itertools.compress(variables, changed))
+        return NumpyMachine(trace.program, Memory(variables, changing), size)
 
 
 @functools.cache

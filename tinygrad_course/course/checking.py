@@ -61,8 +61,8 @@ class BackpropReport:
         if gap < 1e-3:
             return ["Every gradient is right."]
         return [
-            f"Every gradient is right, as far as rounding lets us tell: it allows a gap of {gap:.2g}",
-            "here. For a sharper check, use the starting weights, or float64.",
+            f"Every gradient is right, as far as rounding lets us tell: the gap is {gap:.2g}.",
+            "For a sharper check, use the starting weights, or float64.",
         ]
 
     def _diagnosis(self) -> list[str]:

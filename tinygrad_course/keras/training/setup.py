@@ -73,7 +73,7 @@ class Setup(Unreachable):
         """The step of this kind: the one from last time, if nothing it froze has changed."""
         key = (kind, *map(id, arguments)) if arguments else kind
         step: S | None = self._steps.get(key)
-        if step is not None and step.edit == Component.last_edit:
+        if step is not None and step.edit == Component.last_edit and step.owner() is model:
             step.stepper.refresh()
             return step
         if step is not None:

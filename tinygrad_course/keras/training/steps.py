@@ -22,7 +22,7 @@ class Step:
     trains = False
 
     def __init__(self, model: Any, wanted: str, *others: object) -> None:
-        self.model = weakref.proxy(model)
+        self.model, self.owner = weakref.proxy(model), weakref.ref(model)
         found = Fingerprint([model, *others])
         Component.watch(item for item in found.reached if isinstance(item, Component))
         self.edit = Component.last_edit

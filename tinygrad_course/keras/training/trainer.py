@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import numbers
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -221,6 +222,16 @@ class Trainer:
         examples = checks.read_examples(self, x, y, sample_weight, class_weight, remember=True)
         checks.check_ready_to_train(self)
         return _returned(loop.train_once(self, examples), return_dict)
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        """`evaluate`, with all of these examples as one batch."""
+        return self.evaluate(x, y, sys.maxsize, 0, sample_weight, return_dict=return_dict)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        """`predict`, with all of these examples as one batch."""
+        return self.predict(x, sys.maxsize, 0)
 
     def _read_validation(self, data: Any) -> checks.Examples:
         if not isinstance(data, (tuple, list)) or len(data) not in (2, 3):
