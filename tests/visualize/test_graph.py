@@ -8,6 +8,7 @@ import pytest
 import tinygrad_course as tg
 from tests.visualize import graphs
 from tests.visualize.graphs import SVG, cards, small_network, squared_error, weight
+from tinygrad_course.visualize.picture import Picture
 
 pytestmark = graphs.needs_graphviz
 
@@ -166,8 +167,15 @@ def random_graph(seed):
     return sum(x.sum() for x in made[-3:]), made[0].named("first")
 
 
+@pytest.fixture(scope="module")
+def a_font():
+    narrow, wide = (Picture(f"graph {{ {letter * 20} }}").size[0] for letter in "im")
+    if narrow == wide:
+        pytest.skip("No font is installed, so Graphviz takes each letter for a wide box.")
+
+
 @pytest.mark.parametrize("seed", range(24))
-def test_in_any_graph_deltas_lie_below_their_values_and_nothing_collides(seed):
+def test_in_any_graph_deltas_lie_below_their_values_and_nothing_collides(seed, a_font):
     with np.errstate(all="ignore"):
         J, first = random_graph(seed)
     picture = tg.draw(J)

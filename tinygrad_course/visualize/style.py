@@ -48,6 +48,27 @@ def text(words: str, colour: str = INK, size: float = 12, bold: bool = False) ->
     return font(escape(words), colour, size, bold)
 
 
+# In ems, for DejaVu Sans: it is wider than Arial, and stands in for it on many Linux machines.
+_WIDTHS = {
+    **dict.fromkeys(" ′'ijlIJ,.·/:;|f", 0.33),
+    **dict.fromkeys("-()[]tr²³ᵀ!", 0.41),
+    **dict.fromkeys("*_∂szc", 0.54),
+    **dict.fromkeys("w∞#+<=>^~−×⊙≈→M", 0.85),
+    **dict.fromkeys("%½mW@…", 1.0),
+}
+
+
+def text_width(words: str, size: float = 12, bold: bool = False) -> float:
+    """A generous guess. Measuring would need Graphviz, and `.source` must work without it."""
+
+    def ems(character: str) -> float:
+        if unicodedata.east_asian_width(character) in "WF":
+            return 1.0
+        return _WIDTHS.get(character, 0.75 if character.isupper() else 0.65)
+
+    return size * sum(map(ems, words)) * (1.12 if bold else 1)
+
+
 def _options(options: dict[str, object]) -> str:
     return "".join(f' {key.upper()}="{value}"' for key, value in options.items())
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ import numpy as np
 from tinygrad_course.course.numbers import number
 from tinygrad_course.visualize import style
 from tinygrad_course.visualize.graph.captions import Caption
-from tinygrad_course.visualize.style import cell, table, text
+from tinygrad_course.visualize.style import cell, table, text, text_width
 
-LINE = 260  # the width, in points, at which text wraps
+LINE = 290  # the width, in points, at which text wraps
 TABLE = (6, 6)  # the most rows and columns that are shown as numbers
 
 
@@ -37,19 +36,6 @@ class Block(NamedTuple):
     markup: str
     width: float
     height: float
-
-
-def text_width(words: str, size: float, bold: bool = False) -> float:
-    """A generous guess. Measuring would need Graphviz, and `.source` must work without it."""
-
-    def ems(character: str) -> float:
-        if character in "mwMW@½%…" or unicodedata.east_asian_width(character) in "WF":
-            return 1.0
-        return (
-            0.33 if character in " .,:()[]/|·ijltfr′²³" else 0.72 if character.isupper() else 0.58
-        )
-
-    return size * sum(map(ems, words)) * (1.07 if bold else 1)
 
 
 def _wrapped(words: str, size: float) -> list[str]:

@@ -88,7 +88,7 @@ class BackwardHalf(Half):
         if run.on_weights:
             lines.append(f"penalty = {written(sum(map(float, run.on_weights)))}")
         total = f"J = {written(float(run.cost))}"
-        width = max(width_of(total, 15) * 1.1, *map(width_of, lines)) + 24
+        width = max(width_of(total, 15, bold=True), *map(width_of, lines)) + 24
         height = 36 + 15 * len(lines)
         x, middle = left + width / 2, self.top - 12
         markup = stacked(*(text(line, "#dfe5eb") for line in lines), text(total, "white", 15, True))
@@ -171,12 +171,8 @@ class BackwardHalf(Half):
         line = phrase("Worked:  {}", self.units.backward(unit))
         width = width_of(line, 13) + 20
         x = max(self.wiring.centre(unit)[0], width / 2)
-        markup = table(
-            [cell(typeset(line, DARK_ORANGE, 13))],
-            cellpadding=6,
-            bgcolor=PALE_ORANGE,
-            width=round(width),
-        )
+        held = cell(typeset(line, DARK_ORANGE, 13), width=round(width))
+        markup = table([held], cellpadding=6, bgcolor=PALE_ORANGE)
         self.end += 44
         return self.canvas.put((x, self.end - 24), markup, "worked")
 

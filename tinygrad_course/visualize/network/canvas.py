@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
 from tinygrad_course.course.typesetting import Phrase, Symbol
 from tinygrad_course.visualize.dot import Dot, edge_id
-from tinygrad_course.visualize.style import INK, cell, table, text
+from tinygrad_course.visualize.style import INK, cell, table, text, text_width
 
 Point = tuple[float, float]  # in points, rightwards and downwards
 
@@ -38,21 +37,16 @@ def typeset(
     return table([[slack] * centred + top + [slack], bottom], cellpadding=0)
 
 
-def width_of(pieces: Phrase | str, size: float = 12) -> float:
+def width_of(pieces: Phrase | str, size: float = 12, bold: bool = False) -> float:
     """About how wide a line will be, erring on the wide side."""
-
-    def ems(words: str) -> float:
-        narrow = sum(c in " .,:;·′()[]ijlft/" for c in words)
-        wide = sum(unicodedata.east_asian_width(c) in "WF" or c in "MWm@%…" for c in words)
-        return 0.6 * len(words) - 0.28 * narrow + 0.42 * wide
-
     total = 0.0
     for piece in [pieces] if isinstance(pieces, str) else pieces:
         if isinstance(piece, Symbol):
-            total += ems(piece.letter) + _SCRIPT * max(ems(piece.above), ems(piece.below)) + 0.15
+            indices = max(text_width(each, size * _SCRIPT) for each in (piece.above, piece.below))
+            total += text_width(piece.letter, size, bold) + indices + 0.15 * size
         else:
-            total += ems(str(piece))
-    return total * size
+            total += text_width(str(piece), size, bold)
+    return total
 
 
 def stacked(*lines: str) -> str:
@@ -88,7 +82,7 @@ class Canvas:
         self, start: Point, pieces: Phrase, colour: str, size: float = 12, bold: bool = False
     ) -> str:
         """Write a line that begins at a point."""
-        width = round(width_of(pieces, size) * (1.08 if bold else 1.02))
+        width = round(width_of(pieces, size, bold) * 1.02)
         line = typeset(pieces, colour, size, bold, centred=False)
         held = table([cell(line, align="left", width=width)], cellpadding=0)
         return self.put((start[0] + width / 2, start[1]), held)

@@ -61,7 +61,7 @@ class GradientTables:
             parts, step = self._of_dense(stage) if stage.dense else self._of_other(stage)
             if not parts:
                 continue
-            width = max(max(width_of(title, 13) * 1.1, w) for title, _, w, _ in parts)
+            width = max(max(width_of(title, 13, bold=True), w) for title, _, w, _ in parts)
             height = sum(h + 38 for *_, h in parts)
             column = grid.column[stage]  # under the weights that it is about, if there is room
             x = max(right + 30 + width / 2, (grid.right[column - 1] + grid.left[column]) / 2)
