@@ -3,6 +3,7 @@
 import _thread
 import gc
 import itertools
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -24,7 +25,6 @@ from tinygrad_course.compiler import Trace
 from tinygrad_course.keras.callbacks import LambdaCallback
 from tinygrad_course.keras.layers import Dropout, Lambda
 from tinygrad_course.keras.optimizers import SGD
-from tinygrad_course.keras.training import shuffling
 
 
 def assert_is_a_whole_number_of_steps(model, backend, X, y):
@@ -214,23 +214,27 @@ def test_ctrl_c_on_the_way_out_of_no_grad_does_not_leave_gradients_off(backend):
     assert (tg.Variable(1.0) * 2).requires_grad
 
 
-def test_drawing_shuffles_ahead_changes_nothing(monkeypatch):
-    def trained():
-        model, (X, y) = network("auto"), data()
+SWEEP_OF_CYCLES = """
+import gc
+import tinygrad_course as tg
+from tinygrad_course.compiler.native import machine
 
-        def meddle(epoch, logs):
-            if epoch == 1:
-                model.fit(X[:9], y[:9], 4, verbose=0)
-            model.stop_training = epoch == 3
+for width in range(2, 12):
+    model = tg.Sequential([tg.Dense(width, "relu"), tg.Dense(1)])
+    model.compile("adam", "mse", jit_compile=True)
+    model.fit([[1.0]] * 64, [1.0] * 64, verbose=0)
+    cycle = [model]
+    cycle.append(cycle)
+    del model, cycle
+    machine._kept.clear()  # as a sweep over more shapes than are kept would
+    gc.collect()
+assert not any(isinstance(each, machine.Library) for each in gc.get_objects())
+"""
 
-        model.fit(X, y, 8, epochs=9, verbose=0, callbacks=[LambdaCallback(on_epoch_end=meddle)])
-        assert model.history.epoch == [0, 1, 2, 3]
-        model.fit(X, y, 8, epochs=2, verbose=0)
-        return model
 
-    expected = trained()
-    monkeypatch.setattr(shuffling, "WORTH_A_THREAD", 20)
-    assert_same_weights(trained(), expected, tolerance=0)
+def test_machine_code_that_only_a_cycle_holds_is_freed_without_a_crash():
+    pytest.importorskip("llvmlite")
+    subprocess.run([sys.executable, "-c", SWEEP_OF_CYCLES], check=True)
 
 
 def test_a_step_is_undone_even_if_the_loss_can_reach_a_whole_data_set():

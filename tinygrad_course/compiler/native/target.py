@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import weakref
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -62,12 +63,20 @@ class Library:
     """Machine code, which lives as long as this object does."""
 
     def __init__(self, text: str, target: Target) -> None:
-        self._engine = llvm.create_mcjit_compiler(*prepare(text, target))
-        self._engine.finalize_object()
-        address = self._engine.get_function_address
+        module, generator = prepare(text, target)
+        engine = llvm.create_mcjit_compiler(module, generator)
+        # Were these attributes, the collector of cycles could free them in an order that crashes.
+        weakref.finalize(self, _free, engine, module).atexit = False
+        engine.finalize_object()
+        address = engine.get_function_address
         # ctypes lets go of Python's lock during a call, so threads really do run side by side.
         self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(address("run"))
         self._follow = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address("follow"))
 
     def follow(self, frame: int) -> None:
         self._follow(frame)
+
+
+def _free(engine: Any, module: Any) -> None:
+    """The module keeps LLVM's context alive, and the engine needs that to the last."""
+    engine.close()
