@@ -15,7 +15,7 @@ from tinygrad_course.compiler.program import Program
 from tinygrad_course.compiler.tracing import Step
 
 Array = NDArray[Any]
-Order = NDArray[np.int64] | None  # which row comes at each position; None for their own order
+Order = Array | None  # which row comes at each position; None for their own order
 
 CHUNK_BYTES = 1 << 22  # the most data that a back end copies at a time
 

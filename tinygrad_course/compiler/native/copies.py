@@ -36,6 +36,10 @@ def move(
         value = code.load(code.offset(source[0], flat(at, source_strides), dtype), dtype, lanes)
         code.store(target, value + code.load(target, dtype, lanes) if add else value)
 
+    if not runs and math.prod(shape) <= 4:  # a loop would cost more than the copying
+        for at in np.ndindex(shape):
+            piece(at, 1)
+        return
     if not runs:
         code.nest(shape, lambda at: piece(at, 1))
         return
@@ -67,6 +71,7 @@ def write_input(code: KernelCode, op: Op) -> None:
     def one_row(i: Index) -> None:
         to = code.address(batch, [i]), batch.strides[1:]
         move(code, row_shape, op.dtype, to, (code.example(op, i), dense_strides(row_shape)))
+        code.prefetch(code.example(op, i + shape[0]))  # it arrives while this step computes
 
     code.outermost(shape[0], one_row)
 

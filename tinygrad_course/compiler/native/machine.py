@@ -71,7 +71,7 @@ class NativeMachine:
         for op, value in [*zip(module.constants, values, strict=True), *module.tables]:
             window(self._constants, op, value.shape)[...] = value
         self._outputs = [_array((self.most_steps, *x.shape), x.dtype) for x in program.outputs]
-        self._order = _array((self.most_steps * size + LOOK_AHEAD,), np.int64)
+        self._order = _array(((self.most_steps + 1) * size + LOOK_AHEAD,), np.int64)
         self._rows_in_turn = 0  # how much of the order is 0, 1, 2, ...
         self._scratches: list[Array] = []
         self._frame = self._new_frame(0)

@@ -19,7 +19,7 @@ from tinygrad_course.keras.component import warn
 from tinygrad_course.keras.training.hooks import NO_HOOKS, Hooks
 from tinygrad_course.keras.training.progress import Bar, describe
 from tinygrad_course.keras.training.setup import Setup
-from tinygrad_course.keras.training.shuffling import Orders
+from tinygrad_course.keras.training.shuffling import permutation
 from tinygrad_course.keras.training.steps import TestStep, TrainStep
 
 Logs = dict[str, Any]
@@ -131,7 +131,6 @@ def fit(
     setup.stop_training = False
     if setup.shuffler is None:
         setup.shuffler = np.random.default_rng(generator().integers(2**63))
-    orders = Orders(setup.shuffler, count)
 
     logs: Logs = {}
     hooks.call("on_train_begin", {})
@@ -140,7 +139,7 @@ def fit(
             began, training.epoch = time.perf_counter(), epoch
             bar.label = f"Epoch {epoch + 1}/{plan.epochs.stop} "
             hooks.call("on_epoch_begin", epoch, {})
-            order = orders.next(epoch == plan.epochs[-1]) if plan.shuffle else None
+            order = permutation(setup.shuffler, count) if plan.shuffle else None
             bar.logs = logs = training.run(order, hooks, bar)
             params["backend"] = training.step.stepper.backend
             if validation or hooks.callbacks:
