@@ -32,17 +32,14 @@ def permutation(generator: np.random.Generator, count: int) -> NDArray[np.intege
     ring, distances = _ring(count), np.arange(STRETCH) * stride % count
     order = np.empty(count, ring.dtype)
     for done in range(0, count, STRETCH):
-        ahead, part = ring[(start + done * stride) % count :], order[done : done + STRETCH]
-        ahead.take(distances[: len(part)], out=part, mode="clip")  # "raise" would make a copy
+        part = order[done : done + STRETCH]
+        ring.take(distances[: len(part)] + (start + done * stride) % count, out=part, mode="wrap")
     return order
 
 
 @functools.lru_cache(maxsize=1)
 def _ring(count: int) -> NDArray[np.integer[Any]]:
-    """Shuffled rows, twice over so that no stride needs to wrap round.
-
-    The seed is fixed, so a run that is saved and resumed finds the same ring.
-    """
-    rows = np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
+    """The seed is fixed, so that a run which is saved and resumed finds the same ring."""
+    rows = np.arange(count, dtype=np.min_scalar_type(count))
     np.random.default_rng(count).shuffle(rows)
-    return np.concatenate([rows, rows])
+    return rows
