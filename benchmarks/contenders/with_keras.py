@@ -28,8 +28,8 @@ class Trainer:
         self.library, self.network, self.X, self.y = library, network, X, y
         penalty = {"kernel_regularizer": keras.regularizers.L2(l2)} if l2 else {}
         hidden = [keras.layers.Dense(n, network.activation, **penalty) for n in network.sizes[1:-1]]
-        last = keras.layers.Dense(network.sizes[-1])
-        self.model = keras.Sequential([keras.Input(network.sizes[:1]), *hidden, last])
+        self.last = keras.layers.Dense(network.sizes[-1])
+        self.model = keras.Sequential([keras.Input(network.sizes[:1]), *hidden, self.last])
         self.model.set_weights(weights)
         if network.is_binary:
             self.loss = keras.losses.BinaryCrossentropy(from_logits=True)
@@ -48,7 +48,7 @@ class Trainer:
     def backward(self, X, y):
         loss = self.loss(y, self.model(X))
         loss.backward()
-        return self.model.layers[-1].bias.grad.numpy()
+        return self.last.bias.grad.numpy()
 
     @staticmethod
     def scalar(value):

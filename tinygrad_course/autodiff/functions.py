@@ -178,7 +178,7 @@ def logits_of(a: Tensor) -> tuple[str, Tensor] | None:
 
     A cross-entropy computed from z stays accurate where `a` has rounded to 0 or 1.
     """
-    if not hasattr(a, "_logits"):
+    if not isinstance(a, Tensor) or a._logits is None:
         return None
     activation, z, value = a._logits
     return (activation, z) if z._value is value else None  # a Variable may have moved on

@@ -38,14 +38,19 @@ class _Mode(threading.local):
 mode = _Mode()
 
 
-@contextmanager
-def recording(on: bool) -> Iterator[None]:
+class recording:
     """Switch the recording of graphs on or off for a block."""
-    before, mode.recording = mode.recording, on
-    try:
-        yield
-    finally:
-        mode.recording = before
+
+    __slots__ = ("before", "on")
+
+    def __init__(self, on: bool) -> None:
+        self.on = on
+
+    def __enter__(self) -> None:
+        self.before, mode.recording = mode.recording, self.on
+
+    def __exit__(self, *error: object) -> None:
+        mode.recording = self.before
 
 
 @contextmanager

@@ -54,7 +54,7 @@ class Tensor(Operators):
 
     _value: Any  # an array or NumPy scalar that nobody writes to
     _grad: Any
-    _logits: tuple[str, Tensor, Any]  # set on the result of sigmoid and softmax: see `logits_of`
+    _logits: tuple[str, Tensor, Any] | None  # on a sigmoid or a softmax: see `logits_of`
     _origin: tuple[Any, ...]  # on some constants: their op, inputs, values and params
     op: Primitive | None  # what made it; None for a leaf
     inputs: tuple[Any, ...]  # the Tensors and Python numbers that `op` was given
@@ -85,7 +85,7 @@ class Tensor(Operators):
             array = array.astype(np.float64)
         self._value = array if array.ndim else array[()]
         self.op, self.inputs, self.values, self.params = None, (), [], _NO_PARAMS
-        self.requires_grad, self._grad = requires_grad, None
+        self.requires_grad, self._grad, self._logits = requires_grad, None, None
         self.name, self.scope, self.birth = name, mode.scope, next(births)
 
     @property
@@ -115,6 +115,11 @@ class Tensor(Operators):
         `seed` is the delta to start from. It is needed only if this is not a single number.
         """
         ad.backpropagation.backward(self, seed)
+
+    def __matmul__(self, other: TensorLike) -> Tensor:
+        if isinstance(other, Tensor) and self._value.ndim > 1 and other._value.ndim > 1:
+            return ad.primitives.matmul(self, other)  # the usual case, kept quick
+        return super().__matmul__(other)
 
     def named(self, name: str) -> Tensor:
         """This Tensor, given a name for pictures and messages: `z = (w * x + b).named("z")`."""
@@ -273,7 +278,7 @@ def wrap(value: Any) -> Tensor:
     """A leaf round an array that nobody else will write to. Unlike `Tensor`, it makes no copy."""
     tensor = Tensor.__new__(Tensor)
     tensor._value = value
-    tensor.op = tensor._grad = tensor.name = tensor.scope = None
+    tensor.op = tensor._grad = tensor._logits = tensor.name = tensor.scope = None
     tensor.inputs, tensor.values, tensor.params = (), [], _NO_PARAMS
     tensor.requires_grad = False
     tensor.birth = next(births)
@@ -302,5 +307,7 @@ def holds_tensors(data: object) -> bool:
 
 def as_floats(data: TensorLike) -> Tensor:
     """`data` as a floating-point Tensor: float64, unless it is floating-point already."""
+    if isinstance(data, Tensor) and data._value.dtype.kind == "f":
+        return data
     tensor = as_tensor(data)
     return tensor if tensor.dtype.kind == "f" else ad.cast(tensor, np.float64)

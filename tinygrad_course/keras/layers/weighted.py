@@ -21,6 +21,7 @@ from tinygrad_course.keras.regularizers import RegularizerFunction
 T = TypeVar("T")
 
 _CONTAINERS = (list, tuple, dict)
+_SETTINGS = {type(None), bool, int, float, str}  # most attributes, and quick to rule out
 
 # While a model is loaded, this function of (shape, dtype) stands in for every initializer.
 weight_source: ContextVar[InitializerFunction | None] = ContextVar("weight_source", default=None)
@@ -80,8 +81,8 @@ class Weighted(Component):
 
     def _held(self, kind: type[T]) -> list[T]:
         """The objects of one class in this layer's own attributes."""
-        wanted = (kind, *_CONTAINERS)
-        return find(kind, [value for value in vars(self).values() if isinstance(value, wanted)])
+        wanted, values = (kind, *_CONTAINERS), vars(self).values()
+        return find(kind, [x for x in values if type(x) not in _SETTINGS and isinstance(x, wanted)])
 
     def _children(self) -> Sequence[Any]:
         return self._held(Weighted)

@@ -36,7 +36,9 @@ def same_dtype(
     y_true: TensorLike, y_pred: TensorLike, dtype: DTypeLike | None = None
 ) -> tuple[Tensor, Tensor]:
     """Both as Tensors of one float dtype, by default the prediction's."""
-    predicted = ops.as_floats(as_tensor(y_pred, dtype))
+    predicted = ops.as_floats(y_pred if dtype is None else as_tensor(y_pred, dtype))
+    if type(y_true) is np.ndarray and y_true.dtype.kind in "biu":  # nothing in it can be missing
+        return Tensor(y_true, dtype=predicted.dtype), predicted
     if not isinstance(y_true, Operators) and not holds_tensors(y_true):
         from tinygrad_course.keras.checks import read_array  # the gate itself uses the losses
 
@@ -46,9 +48,10 @@ def same_dtype(
 
 def same_rank(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
     """Make (m,) a column when the other is (m, 1): subtracted as they are, they give (m, m)."""
-    if y_pred.shape == (*y_true.shape, 1):
-        return ops.reshape(y_true, y_pred.shape), y_pred
-    if y_true.shape == (*y_pred.shape, 1):
+    targets, output = y_true.shape, y_pred.shape
+    if output == (*targets, 1):
+        return ops.reshape(y_true, output), y_pred
+    if targets == (*output, 1):
         return y_true, _as_column(y_pred)
     return y_true, y_pred
 

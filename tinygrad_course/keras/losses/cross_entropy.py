@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_course import autodiff as ops
-from tinygrad_course.autodiff import Tensor, TensorLike
+from tinygrad_course.autodiff import Tensor, TensorLike, primitives
+from tinygrad_course.autodiff.tensor import wrap
 from tinygrad_course.keras.component import warn
 from tinygrad_course.keras.losses import labels, outputs
 from tinygrad_course.keras.losses.base import Loss, paired, same_dtype
@@ -24,8 +25,9 @@ EPSILON = 1e-7
 
 def one_hot(classes: Tensor, output: Tensor) -> Tensor:
     """True at each example's class. Comparing, unlike indexing, cannot read out of bounds."""
-    column = ops.reshape(classes, (*output.shape[:-1], 1))
-    return ops.as_tensor(column == np.arange(output.shape[-1], dtype=classes.dtype))
+    *rows, units = output.shape
+    column = primitives.reshape(classes, shape=(*rows, 1))
+    return primitives.equal(column, wrap(np.arange(units, dtype=classes.dtype)))
 
 
 class Crossentropy(Loss):
@@ -69,7 +71,7 @@ class Crossentropy(Loss):
                     "The loss was given the model's output as y_true, and labels as y_pred.\n"
                     "The labels come first: loss(y, model(X))."
                 )
-            self.check_labels(np.asarray(y), a.shape)
+            self.check_labels(y.numpy(), a.shape)
             self.check_output(a)
         z = self.logits(a)
         return self.from_probabilities(y, a) if z is None else self.from_scores(y, z)
@@ -176,7 +178,7 @@ class SparseCategoricalCrossentropy(Crossentropy):
         reject_others(self, given, ignore_class=None, axis=-1)
 
     def from_scores(self, y: Tensor, z: Tensor) -> Tensor:
-        return ops.logsumexp(z, axis=-1) - ops.sum(ops.where(one_hot(y, z), z, 0), axis=-1)
+        return ops.logsumexp(z, -1) - ops.sum(ops.where(one_hot(y, z), z, 0), -1)
 
     def from_probabilities(self, y: Tensor, a: Tensor) -> Tensor:
         return self.from_scores(y, ops.log(ops.clip(a, EPSILON, 1 - EPSILON)))

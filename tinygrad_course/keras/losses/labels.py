@@ -122,7 +122,7 @@ def check_class_numbers(labels: NDArray[Any], output: tuple[int, ...]) -> None:
             f"numbers, from 0 to {units - 1}.\n"
             'Do not scale the labels. To predict a number, use Dense(1) and loss="mse".'
         )
-    if labels.min(initial=0) < 0 or labels.max(initial=0) >= units:
+    if np.count_nonzero((labels < 0) | (labels >= units)):
         raise ValueError(
             f"y holds the labels {found(labels)}, but the output has {units} units, which stand "
             f"for the classes 0 to {units - 1}.\n{_renumbering(np.unique(labels), units)}"
