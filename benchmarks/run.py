@@ -45,6 +45,7 @@ SHUFFLED = {"tolerance": 0.7, "unit": "s"}
 COURSE = ("coffee", "digits", "blobs")
 ROWS = {
     **{f"fit {name}": Row("fit", name, PEERS) for name in NETWORKS},
+    "against BLAS": Row("fit", "wide", [OURS_ON_NUMPY, "NumPy by hand"]),
     "predict one row": Row("predict", "digits", ["JAX", "PyTorch"], (1,)),
     "predict 5,000 rows": Row("predict", "digits", ["JAX", "PyTorch"], (5000,)),
     "eager digits": Row("backward", "digits", ["PyTorch"]),

@@ -106,6 +106,23 @@ def test_an_index_out_of_range_is_the_eager_error_and_changes_nothing(label, bac
     assert table.numpy()[:, 0].tolist() == [1, 2, 0, 0, 1]
 
 
+@posix
+@pytest.mark.parametrize("bits", [512, 256, 128])
+@pytest.mark.parametrize("features", [3, 47, 48, 400])
+@pytest.mark.parametrize("batch", [5, 70, 1100])
+def test_shuffled_rows_are_read_in_place_as_either_operand(batch, features, bits, monkeypatch):
+    monkeypatch.setattr(memory, "new_block", guarded_block)
+    monkeypatch.setenv("TINYGRAD_COURSE_VECTOR_BITS", str(bits))
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2 * batch, features)).astype(np.float32)
+    W, order = rng.normal(size=(features, 5)).astype(np.float32), rng.permutation(len(X))
+    stepper = Stepper(lambda x: [x.T @ (x @ W)], Fingerprint([]), "native", trains=False)
+    for array in (guarded(X), guarded(X)):  # one touches the page after it, one the page before
+        ((_, (found,)),) = stepper.run(Rows([array]), order, 0, len(X), batch)
+        expected = np.array([x.T @ (x @ W) for x in X[order].reshape(2, batch, -1)])
+        np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
+
+
 def fitted(l2=0.01, width=8, rows=64):
     tg.set_seed(0)
     rng = np.random.default_rng(0)

@@ -48,7 +48,7 @@ class Module(NamedTuple):
 def write_module(program: Program, layout: StateLayout, target: Target) -> Module:
     lowered = Lowered(program, layout.ops, layout.lanes)
     constant_bytes = line_up([*lowered.constants, *(op for op, _ in lowered.tables)], "constants")
-    kernels = fuse(read_in_place(lowered.ops))
+    kernels = fuse(read_in_place(lowered.ops, layout.lanes))
     scratch_bytes = allocate(kernels, lowered.updates, layout.lanes)
     writer = _Writer(program, layout, target)
     costs = [cycles(kernel, layout.lanes) for kernel in kernels]

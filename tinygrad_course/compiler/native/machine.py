@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from collections import OrderedDict
 from typing import Any
 
@@ -14,6 +15,8 @@ from tinygrad_course.compiler.native import memory as blocks
 from tinygrad_course.compiler.native.codegen import Module, write_module
 from tinygrad_course.compiler.native.frame import SLOTS
 from tinygrad_course.compiler.native.memory import OVERHANG, NativeMemory, window
+from tinygrad_course.compiler.native.products import LOOK_AHEAD
+from tinygrad_course.compiler.native.race import Race
 from tinygrad_course.compiler.native.target import Library
 from tinygrad_course.compiler.native.team import available_threads, team
 from tinygrad_course.compiler.program import Program
@@ -21,7 +24,6 @@ from tinygrad_course.compiler.program import Program
 CYCLES_PER_CALL = 250_000_000  # a few hundredths of a second, for the sake of Ctrl-C
 WORTH_A_THREAD = 400_000  # cycles in one call
 WORTH_A_SHARE = 50_000  # cycles in one step, for each thread that takes part in it
-LOOK_AHEAD = 16  # a product reads this far on in the order, to prefetch
 MOST_ROWS = 1 << 17
 MOST_KEPT = 32  # compiled programs
 
@@ -76,6 +78,7 @@ class NativeMachine:
         self._scratches: list[Array] = []
         self._frame = self._new_frame(0)
         self._frame_address = self._frame.ctypes.data
+        self._race = Race()
 
     def _new_frame(self, thread: int) -> Array:
         # Threads that take whole steps need a scratch each. Those that share a step share it.
@@ -107,10 +110,15 @@ class NativeMachine:
         if self._changes_state:
             threads = min(threads, self._module.shared_cycles // WORTH_A_SHARE)
         if threads > 1 and (threads := min(threads, available_threads())) > 1:
-            went_well = self._run_as_team(steps, threads)
+            as_team, began = self._race.wants_team(steps, threads), time.perf_counter()
+            went_well = self._run_as_team(steps, threads) if as_team else self._run_alone(steps)
+            self._race.record(as_team, steps, time.perf_counter() - began)
         else:
-            went_well = self._library.run(self._frame_address, steps) and not self._frame[_FAULT]
+            went_well = self._run_alone(steps)
         return [output[:steps] for output in self._outputs] if went_well else None
+
+    def _run_alone(self, steps: int) -> bool:
+        return bool(self._library.run(self._frame_address, steps)) and not self._frame[_FAULT]
 
     def _run_as_team(self, steps: int, threads: int) -> bool:
         # New frames each time, since a follower from the last call may only now be waking.

@@ -28,6 +28,7 @@ Totals = Sequence[Value]
 
 CACHED = 1 << 19  # bytes; a larger operand is not in the core's own cache, and is asked for early
 DEEPEST = 1024  # a longer sum is made in parts, which keeps its rounding error small
+LOOK_AHEAD = 16  # examples are asked for this far on in the order, at most
 
 
 def _parts(total: int, part: int) -> int:
@@ -120,13 +121,12 @@ class _Product:
         self, top: Index, left: Index, start: Index, stop: Index, before: Totals
     ) -> Totals:
         code, a, dtype = self.code, self.a, self.op.dtype
-        numbers_at = self._left_operand(top)
-        b_tile = code.address(self.b, [0, left * code.lanes])
+        numbers_at, vectors_at = self._left_operand(top), self._right_operand(left)
         is_far = a.op.nbytes > CACHED or (a.op.kind == "rows" and a.strides[1] == 1)
         per_line = LINE // dtype.itemsize
 
         def add_terms(k: Index, *totals: Value) -> Totals:
-            right = self._right_operand(code.offset(b_tile, k * self.b.strides[0], dtype))
+            right = vectors_at(k)
             addresses, following = numbers_at(k), []
             if is_far and a.strides[0] == 1:
                 code.prefetch(code.offset(addresses[-1], per_line, dtype))  # for the tiles below
@@ -161,12 +161,25 @@ class _Product:
 
         return addresses
 
-    def _right_operand(self, start: str) -> list[Value]:
-        code, dtype = self.code, self.op.dtype
-        if not self.b.strides[1]:
-            return [code.load(start, dtype).splat(code.lanes)] * self.width
-        addresses = [code.offset(start, j * code.lanes, dtype) for j in range(self.width)]
-        return [code.load(address, dtype, code.lanes) for address in addresses]
+    def _right_operand(self, left: Index) -> Callable[[Index], list[Value]]:
+        """Given k, each vector of b[k] that the tile needs."""
+        code, b, dtype = self.code, self.b, self.op.dtype
+        column = left * code.lanes
+        corner = "" if b.op.kind == "rows" else code.address(b, [0, column])
+
+        def vectors(k: Index) -> list[Value]:
+            if corner:
+                start = code.offset(corner, k * b.strides[0], dtype)
+            else:  # the processor cannot guess which example comes next
+                start, soon = (code.address(b, [k + ahead, column]) for ahead in (0, LOOK_AHEAD))
+                for entry in range(0, self.width * code.lanes + 1, LINE // dtype.itemsize):
+                    code.prefetch(code.offset(soon, entry, dtype))
+            if not b.strides[1]:
+                return [code.load(start, dtype).splat(code.lanes)] * self.width
+            addresses = [code.offset(start, j * code.lanes, dtype) for j in range(self.width)]
+            return [code.load(address, dtype, code.lanes) for address in addresses]
+
+        return vectors
 
     def _prefetch_for_maps(self, top: Index, left: Index) -> None:
         """Ask for what the maps will read and write, so that it arrives while the sum runs."""
