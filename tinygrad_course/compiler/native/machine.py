@@ -24,6 +24,8 @@ from tinygrad_course.compiler.program import Program
 CYCLES_PER_CALL = 250_000_000  # a few hundredths of a second, for the sake of Ctrl-C
 WORTH_A_THREAD = 400_000  # cycles in one call
 WORTH_A_SHARE = 50_000  # cycles in one step, for each thread that takes part in it
+WORTH_A_TASK = 240_000  # cycles in one step, for each task that a thread gets of a kernel
+MOST_TASKS = 8
 MOST_ROWS = 1 << 17
 MOST_KEPT = 32  # compiled programs
 
@@ -127,8 +129,8 @@ class NativeMachine:
             frames.append(self._new_frame(thread))
             frames[-1][_INPUTS:] = self._frame[_INPUTS:]
         # Smaller tasks even out cores of unequal speed, but each one costs a hand-over.
-        is_long = not self._changes_state or self._module.shared_cycles > 100 * WORTH_A_SHARE
-        tasks = 8 * threads if is_long else threads
+        each = self._module.shared_cycles // WORTH_A_TASK if self._changes_state else MOST_TASKS
+        tasks = threads * max(1, min(each, MOST_TASKS))
         with team(frames, tasks, self._library.follow):
             finite = self._library.run(self._frame_address, steps)
         return bool(finite) and not any(frame[_FAULT] for frame in frames)
