@@ -223,5 +223,6 @@ class Lowered:
             costs["columns"] += relaying(b.strides[-1], depth * columns)
         if rows > 1:
             costs["rows"] = columns * depth * vectors(rows) + by_columns * awkward
-            costs["rows"] += relaying(a.strides[-2], rows * depth)
+            copies = 2 if a.op.kind == "input" else 1  # a batch must be gathered to be turned
+            costs["rows"] += copies * relaying(a.strides[-2], rows * depth)
         return min(costs, key=costs.__getitem__)
