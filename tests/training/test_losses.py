@@ -139,3 +139,8 @@ def test_a_loop_is_warned_once_about_an_activation_with_from_logits():
 def test_a_misspelt_argument_is_refused():
     with pytest.raises(TypeError, match="Did you mean 'from_logits'"):
         losses.BinaryCrossentropy(from_logit=True)
+
+
+def test_an_integer_target_that_the_output_s_dtype_cannot_hold_is_refused():
+    with pytest.raises(ValueError, match="float16"):
+        losses.MeanSquaredError()(np.array([100_000]), tg.Tensor([1.0], dtype="float16"))

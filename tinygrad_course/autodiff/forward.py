@@ -9,10 +9,8 @@ import numpy as np
 
 
 def _has_nan(x: Any) -> bool:
-    if type(x) is np.ndarray:
-        flat = x.ravel("K")
-        x = flat.dot(flat)  # one pass: a sum of squares is NaN only if one of its terms is
-    return math.isnan(x)
+    # One pass with no temporary array: a sum of squares is NaN only if one of its terms is.
+    return math.isnan(np.vdot(x, x) if type(x) is np.ndarray else x)
 
 
 def chain(delta: Any, local: Any) -> Any:

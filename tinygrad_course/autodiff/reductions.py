@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def axes_of(a: Tensor, axis: Axis) -> tuple[int, ...]:
     """Any of NumPy's ways to name axes, as a sorted tuple with no negative numbers."""
-    ndim = a._value.ndim
+    ndim = len(a.shape)
     if axis is None:
         return tuple(range(ndim))
     if type(axis) is int and -ndim <= axis < ndim:
@@ -57,11 +57,10 @@ def mean(
 ) -> Tensor:
     """The average along some axes, or of everything."""
     with scope("mean"):
-        a = as_floats(a if dtype is None else as_tensor(a, dtype))
-        if a.dtype.itemsize < 4:  # in float16 its sum, or even the count, would overflow
+        a = as_floats(as_tensor(a, dtype))
+        if a.dtype == "float16":  # its sum, or even the count, would overflow
             return mean(a, axis, "float32", keepdims=keepdims).astype(a.dtype)
-        total = primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims)
-        return total / (a._value.size if axis is None else _count(a, axis))
+        return primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims) / _count(a, axis)
 
 
 @deferrable

@@ -165,10 +165,10 @@ class _Product:
         """Given k, each vector of b[k] that the tile needs."""
         code, b, dtype = self.code, self.b, self.op.dtype
         column = left * code.lanes
-        corner = "" if b.op.kind == "rows" else code.address(b, [0, column])
+        corner = None if b.op.kind == "rows" else code.address(b, [0, column])
 
         def vectors(k: Index) -> list[Value]:
-            if corner:
+            if corner is not None:
                 start = code.offset(corner, k * b.strides[0], dtype)
             else:  # the processor cannot guess which example comes next
                 start, soon = (code.address(b, [k + ahead, column]) for ahead in (0, LOOK_AHEAD))

@@ -36,9 +36,7 @@ def same_dtype(
     y_true: TensorLike, y_pred: TensorLike, dtype: DTypeLike | None = None
 ) -> tuple[Tensor, Tensor]:
     """Both as Tensors of one float dtype, by default the prediction's."""
-    predicted = ops.as_floats(y_pred if dtype is None else as_tensor(y_pred, dtype))
-    if type(y_true) is np.ndarray and y_true.dtype.kind in "biu":  # nothing in it can be missing
-        return Tensor(y_true, dtype=predicted.dtype), predicted
+    predicted = ops.as_floats(as_tensor(y_pred, dtype))
     if not isinstance(y_true, Operators) and not holds_tensors(y_true):
         from tinygrad_course.keras.checks import read_array  # the gate itself uses the losses
 
