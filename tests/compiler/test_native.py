@@ -123,6 +123,23 @@ def test_shuffled_rows_are_read_in_place_as_either_operand(batch, features, bits
         np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
+@posix
+@pytest.mark.parametrize("bits", [512, 256, 128])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(7, 400, 25), (1, 401, 9), (13, 259, 1), (3, 1000, 47)])
+def test_dot_products_keep_each_row_to_itself(shape, dtype, bits, monkeypatch):
+    monkeypatch.setattr(memory, "new_block", guarded_block)
+    monkeypatch.setenv("TINYGRAD_COURSE_VECTOR_BITS", str(bits))
+    rows, depth, columns = shape
+    rng = np.random.default_rng(0)
+    X, W = (rng.normal(size=(count, depth)).astype(dtype) for count in (rows, columns))
+    X[1::3, -5], X[2::3, 0] = np.inf, np.nan  # the first lies where two vectors may overlap
+    weights = tg.Variable(W)
+    for array in (guarded(X), guarded(X)):
+        found = natively(lambda x: x @ weights.T, array)
+        np.testing.assert_allclose(found, (X @ weights.T).numpy(), atol=1e-3)
+
+
 def fitted(l2=0.01, width=8, rows=64):
     tg.set_seed(0)
     rng = np.random.default_rng(0)

@@ -2,8 +2,8 @@
 
 The passes, in order: `lower` gives each value a `layout`; `in_place` spares the batch a copy;
 `fuse` gathers operations into kernels; `allocate` finds them memory; `codegen` writes each kernel
-as `loops`, `products` or `copies`. `target` compiles the text, and `machine` runs the result, on
-several cores through `team`.
+as `loops`, `products`, `dots` or `copies`. `target` compiles the text, and `machine` runs the
+result, on several cores through `team`.
 """
 
 from tinygrad_course.compiler.native.machine import NativeMachine

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_course.compiler.native import copies, loops, products, team
+from tinygrad_course.compiler.native import copies, dots, loops, products, team
 from tinygrad_course.compiler.native.allocate import allocate
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.fuse import Kernel, fuse
@@ -72,7 +72,7 @@ def cycles(kernel: Kernel, lanes: int) -> int:
     total = 0.0
     for op in kernel:
         vectors = math.prod(op.space) / lanes
-        if op.kind == "product":
+        if op.kind in ("product", "dots"):
             total += vectors * op.operands[0].shape[1] / 2
         else:
             total += vectors * (12 if op.name in loops.LONG_CHAINS else 1 if op.name else 4)
@@ -108,14 +108,17 @@ class _Writer:
 
     def _kernel(self, code: KernelCode, kernel: Kernel) -> None:
         op = next((op for op in kernel if op.kind != "map"), kernel[0])
+        per_vector = max(1, code.lanes * op.dtype.itemsize // self.target.vector_bytes)
+        registers = self.target.registers // per_vector
         match op.kind:
             case "map":
                 loops.write_map(code, kernel)
             case "reduce":
                 loops.write_reduction(code, kernel)
             case "product":
-                per_vector = max(1, code.lanes * op.dtype.itemsize // self.target.vector_bytes)
-                products.write_product(code, kernel, self.target.registers // per_vector)
+                products.write_product(code, kernel, registers)
+            case "dots":
+                dots.write_dots(code, op, registers)
             case "input":
                 copies.write_input(code, op)
             case "output":

@@ -24,7 +24,7 @@ def read_in_place(ops: list[Op], lanes: int) -> list[Op]:
         if batch.kind != "input" or len(batch.params["full"]) != 2 or batch.axis != 1:
             continue
         uses = [(op, i) for op in ops for i, view in enumerate(op.operands) if view.op is batch]
-        if all(op.kind == "product" and _can_look_up(op, i, lanes) for op, i in uses):
+        if all(op.kind in ("product", "dots") and _can_look_up(op, i, lanes) for op, i in uses):
             batch.kind = "rows"
     return [op for op in ops if op.kind != "rows"]
 
@@ -32,6 +32,8 @@ def read_in_place(ops: list[Op], lanes: int) -> list[Op]:
 def _can_look_up(product: Op, position: int, lanes: int) -> bool:
     left, right = product.operands
     view = product.operands[position]
+    if product.kind == "dots":
+        return view.is_whole
     features = view.op.shape[1]
     is_spread = features * view.op.dtype.itemsize % ALIASING != 0
     if position == 0:  # it is read a number at a time, so never past the end of the user's array

@@ -18,8 +18,12 @@ from tinygrad_course.compiler.program import Shape
 LINE = 64  # bytes in a cache line
 
 
+def parts(size: int, unit: int) -> int:
+    return -(-size // unit)
+
+
 def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+    return parts(size, unit) * unit
 
 
 def squeezed(shape: Shape, items: Any = None) -> Shape:
@@ -45,12 +49,21 @@ def vector_axis(shape: Shape, lanes: int) -> int | None:
     return best if fill[best] >= 2 * fill[-1] else len(shape) - 1
 
 
+def state_axis(shape: Shape, lanes: int) -> int | None:
+    """A tall matrix lies by columns, if that saves more padding than its `dots` would cost."""
+    if len(shape) == 2:
+        rows, columns = shape
+        if columns * (parts(rows, lanes) + 3) < rows * parts(columns, lanes):
+            return 0
+    return vector_axis(shape, lanes)
+
+
 class Op:
     """One value, with the way it is computed and the way it is laid out.
 
     Its kind is one of: state, constant, input, rows, output, map (entry by entry), reduce,
-    product, copy, take and scatter. It is computed by looping over `space`, in vectors along the
-    axis `along`.
+    product, dots, copy, take and scatter. It is computed by looping over `space`, in vectors along
+    the axis `along`.
     """
 
     def __init__(

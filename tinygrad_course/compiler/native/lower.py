@@ -26,10 +26,11 @@ from tinygrad_course.compiler.native.layout import (
     Op,
     View,
     dense_strides,
-    round_up,
+    parts,
     squeezed,
     vector_axis,
 )
+from tinygrad_course.compiler.native.products import DEEPEST
 from tinygrad_course.compiler.program import Node, Program, Shape
 
 BOOL, INT32 = np.dtype(bool), np.dtype(np.int32)
@@ -45,6 +46,7 @@ class Lowered:
         self.tables: list[tuple[Op, Any]] = []  # constants that this pass adds, with their values
         self._relaid: dict[tuple[View, int], Op] = {}
         self._inputs = program.inputs
+        self._state_axes = {op.shape: op.axis for op in states}
         state_of = dict(zip(program.states, states, strict=True))
         views = {node: op.view(node.shape) for node, op in state_of.items()}
         for node in program.nodes:
@@ -119,6 +121,10 @@ class Lowered:
             return self._product(operands[0], operands[1], shape)
         return self._map(node.op, operands, shape, dtype)
 
+    def _axis(self, shape: Shape) -> int | None:
+        """A value with a state's shape is likely to meet that state, so it lies the same way."""
+        return self._state_axes.get(squeezed(shape), vector_axis(squeezed(shape), self.lanes))
+
     def _along(self, view: View, axis: int | None) -> View:
         """The same entries, readable as vectors along an axis."""
         if axis is None or view.strides[axis] in (0, 1):
@@ -135,7 +141,7 @@ class Lowered:
     def _map(
         self, name: str, operands: list[View], shape: Shape, dtype: Any, axis: int | None = None
     ) -> View:
-        axis = vector_axis(squeezed(shape), self.lanes) if axis is None else axis
+        axis = self._axis(shape) if axis is None else axis
         operands = [self._along(x.broadcast(shape).squeeze(), axis) for x in operands]
         return self._add("map", shape, dtype, operands, axis, name).view(shape)
 
@@ -173,8 +179,10 @@ class Lowered:
             op.params["targets"] = [x]
         return View(x.op, x.offset, shape, dense_strides(shape))
 
-    def _assemble(self, shape: Shape, parts: list[View], keys: list[Any], clear: bool) -> View:
-        op = self._add("copy", shape, parts[0].op.dtype, [x.squeeze() for x in parts], clear=clear)
+    def _assemble(self, shape: Shape, pieces: list[View], keys: list[Any], clear: bool) -> View:
+        op = self._add(
+            "copy", shape, pieces[0].op.dtype, [x.squeeze() for x in pieces], clear=clear
+        )
         op.params["targets"] = [op.view(shape).cut(key).squeeze() for key in keys]
         return op.view(shape)
 
@@ -196,28 +204,36 @@ class Lowered:
             terms = self._map("multiply", pair, space, dtype, along)
             return self._reduce("sum", terms, (len(space) - 2,), shape)
         a, b = a.with_unit_axes(a.shape[-2:]), b.with_unit_axes(b.shape[-2:])
+        if form == "dots":
+            return self._dots(self._along(a, 1), self._along(b.transpose((1, 0)), 1), shape)
         if form == "rows":
             a, b = b.transpose((1, 0)), a.transpose((1, 0))
         axis = 1 if form == "columns" and rows > 1 else 0
         return self._add("product", shape, dtype, [a, self._along(b, 1)], axis).view(shape)
+
+    def _dots(self, a: View, b: View, shape: Shape) -> View:
+        op = self._add("dots", shape, a.op.dtype, [a, b], self._axis(shape))
+        op.params["target"] = op.view(shape[-2:])
+        if a.op.kind != "input" and a.shape[0] < b.shape[0]:  # the one to read once goes first
+            op.operands, op.params["target"] = [b, a], op.params["target"].transpose((1, 0))
+        return op.view(shape)
 
     def _best_form(self, a: View, b: View) -> str:
         """Whether the vectors should lie along the result's rows, its columns, or the sum."""
         (rows, depth), columns = a.shape[-2:], b.shape[-1]
 
         def vectors(size: int) -> int:
-            return round_up(size, self.lanes) // self.lanes
+            return parts(size, self.lanes)
 
         def relaying(stride: int, size: int) -> float:
             return 0 if stride in (0, 1) else size / 2
 
-        by_columns = columns > 1 and vector_axis((rows, columns), self.lanes) == 1
+        by_columns = columns > 1 and self._axis((rows, columns)) == 1
         awkward = rows * columns if min(rows, columns) > 1 else 0
-        costs = {
-            "depth": rows * columns * (2 * vectors(depth) + 10)
-            + relaying(a.strides[-1], rows * depth)
-            + relaying(b.strides[-2], depth * columns)
-        }
+        turning = relaying(a.strides[-1], rows * depth) + relaying(b.strides[-2], depth * columns)
+        costs = {"depth": rows * columns * (2 * vectors(depth) + 10) + turning}
+        if 4 <= vectors(depth) <= DEEPEST and a.strides[-1] and b.strides[-2]:
+            costs["dots"] = rows * columns * (vectors(depth) + 5) + turning
         if columns > 1:
             costs["columns"] = rows * depth * vectors(columns) + (not by_columns) * awkward
             costs["columns"] += relaying(b.strides[-1], depth * columns)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tinygrad_course.autodiff import Variable
 from tinygrad_course.compiler.backend import Array, Memory
-from tinygrad_course.compiler.native.layout import LINE, Op
+from tinygrad_course.compiler.native.layout import LINE, Op, squeezed, state_axis
 from tinygrad_course.compiler.native.target import Target, host
 from tinygrad_course.compiler.program import Program, Shape
 
@@ -44,7 +44,10 @@ class StateLayout:
         floats = [state for state in program.states if state.dtype.kind == "f"]
         main = max(floats, key=lambda state: state.size).dtype.itemsize if floats else 4
         self.lanes = target.vector_bytes // max(main, 4)
-        self.ops = [Op("state", state.shape, state.dtype, self.lanes) for state in program.states]
+        self.ops = [
+            Op("state", x.shape, x.dtype, self.lanes, state_axis(squeezed(x.shape), self.lanes))
+            for x in program.states
+        ]
         self.changes = [state in program.updates for state in program.states]
 
         # Those that change come first, by dtype, so that one sweep can save or check them.

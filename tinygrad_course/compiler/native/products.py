@@ -21,37 +21,15 @@ from tinygrad_course.compiler.native.elementary import fma
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.fuse import Kernel
 from tinygrad_course.compiler.native.ir import Index, Value
-from tinygrad_course.compiler.native.layout import LINE
+from tinygrad_course.compiler.native.layout import LINE, parts
 from tinygrad_course.compiler.native.loops import Body
+from tinygrad_course.compiler.native.tiles import moved_back, tile_shape
 
 Totals = Sequence[Value]
 
 CACHED = 1 << 19  # bytes; a larger operand is not in the core's own cache, and is asked for early
 DEEPEST = 1024  # a longer sum is made in parts, which keeps its rounding error small
 LOOK_AHEAD = 16  # examples are asked for this far on in the order, at most
-
-
-def _parts(total: int, part: int) -> int:
-    return -(-total // part)
-
-
-def tile_shape(
-    rows: int, vectors: int, depth: int, registers: int, tallest: int
-) -> tuple[int, int]:
-    """The rows and vectors of the tile that finishes soonest."""
-    if rows * vectors * depth < 2000:
-        registers = min(registers, 12)  # a larger tile would only take longer to compile
-
-    def half_cycles(tile: tuple[int, int]) -> float:
-        height, width = tile
-        # Two multiplications or two loads start in a cycle, and each sum waits four for the last.
-        turn = max(height * width, height + width, 8) + (height + width) / 4
-        return (
-            _parts(rows, height) * _parts(vectors, width) * (depth * turn + 3 * height * width + 20)
-        )
-
-    shapes = itertools.product(range(1, min(rows, tallest) + 1), range(1, min(vectors, 8) + 1))
-    return min((t for t in shapes if t[0] * t[1] + t[1] + 1 <= registers), key=half_cycles)
 
 
 def write_product(code: KernelCode, kernel: Kernel, registers: int) -> None:
@@ -65,14 +43,14 @@ class _Product:
         self.op = op = next(op for op in kernel if op.kind == "product")
         self.a, self.b = op.operands
         self.rows, self.depth = self.a.shape
-        self.vectors = _parts(self.b.shape[1], code.lanes)
+        self.vectors = parts(self.b.shape[1], code.lanes)
         # Rows that are read where the user keeps them need an address register each.
         tallest = 8 if self.a.op.kind == "rows" and self.a.strides[1] == 1 else 12
         self.height, self.width = tile_shape(
             self.rows, self.vectors, self.depth, registers, tallest
         )
-        self.tiles_down = _parts(self.rows, self.height)
-        self.tiles_across = _parts(self.vectors, self.width)
+        self.tiles_down = parts(self.rows, self.height)
+        self.tiles_across = parts(self.vectors, self.width)
         self.cells = list(itertools.product(range(self.height), range(self.width)))
         self.zeros = [code.constant(0, op.dtype, code.lanes)] * len(self.cells)
 
@@ -84,10 +62,9 @@ class _Product:
             down, across = number // self.tiles_across, number % self.tiles_across
         else:
             down, across = number % self.tiles_down, number // self.tiles_down
-        # The last tile is moved back to fit, and then overlaps its neighbour.
         row, vector = down * self.height, across * self.width
-        top = _moved_back(row, self.rows, self.height)
-        left = _moved_back(vector, self.vectors, self.width)
+        top = moved_back(row, self.rows, self.height)
+        left = moved_back(vector, self.vectors, self.width)
         self._prefetch_for_maps(top, left)
         totals = self._in_parts(
             0, self.depth, DEEPEST, self.zeros, lambda *span: self._add_part(top, left, *span)
@@ -222,9 +199,3 @@ class _Product:
         code.loop(
             overlap[0], self.height, lambda i: code.loop(first, turns, lambda j: finish(i, j))
         )
-
-
-def _moved_back(start: Index, total: int, size: int) -> Index:
-    if total % size == 0 or isinstance(start, int):
-        return start
-    return start.at_most(total - size)
