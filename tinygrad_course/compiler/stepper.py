@@ -31,6 +31,8 @@ from tinygrad_course.compiler.user_code import Fingerprint
 OLDEST_LLVMLITE = 0, 45
 MOST_MACHINES = 40  # one per batch size: enough for every remainder of the usual batch
 
+Chunk = tuple[int, list[Array]]  # the size of some batches, and their outputs
+
 _is_trainable = operator.attrgetter("requires_grad")
 
 
@@ -42,7 +44,7 @@ class _BadOutput(NotFinite):
     """It was the output, so the fault lies with the weights that the step began from."""
 
 
-class _Chunk(NamedTuple):
+class _Done(NamedTuple):
     """Steps that went well, with what it takes to run them again."""
 
     machine: Machine
@@ -75,7 +77,7 @@ class Stepper:
         self.replays = 0  # steps that a back end could not vouch for, and eager calls made
         self._eager_memory = Memory(self.variables, self.variables if trains else [])
         self._memory = self._eager_memory
-        self._last: _Chunk | None = None
+        self._last: _Done | None = None
         self._forget()
 
     def _forget(self) -> None:
@@ -104,7 +106,7 @@ class Stepper:
 
     def run(
         self, rows: Rows, order: Order, start: int, stop: int, batch_size: int, light: bool = False
-    ) -> Iterator[tuple[int, list[Array]]]:
+    ) -> Iterator[Chunk]:
         """Step through the positions from `start` to `stop`, a chunk of batches at a time.
 
         Each chunk gives the size of its batches, and the outputs with a row per step. Those are
@@ -134,6 +136,38 @@ class Stepper:
                 assert outputs is not None
             start += steps * size
             yield size, outputs
+
+    def most_passes(self, rows: Rows, batch_size: int) -> int:
+        """How many whole passes over these rows `run_passes` can make in one call."""
+        machine = self._for_passes(rows, batch_size)
+        return 0 if machine is None else machine.most_steps // -(-rows.count // batch_size)
+
+    def run_passes(self, rows: Rows, orders: Array, batch_size: int) -> list[Chunk] | None:
+        """The chunks that `run` would give for each of the orders, with a row of outputs per pass.
+
+        None means that a step went wrong, and that nothing was changed: let `run` find the step.
+        """
+        machine = self._for_passes(rows, batch_size)
+        assert machine is not None
+        steps = len(orders) * -(-rows.count // batch_size)
+        outputs = self._attempt(machine, rows, orders.ravel(), 0, steps)
+        if outputs is None:
+            return None
+        outputs = [output.reshape(len(orders), -1) for output in outputs]
+        sizes = _batch_sizes(rows, batch_size)
+        each = len(outputs) // len(sizes)
+        return [(size, outputs[i * each : (i + 1) * each]) for i, size in enumerate(sizes)]
+
+    def _for_passes(self, rows: Rows, batch_size: int) -> Machine | None:
+        sizes = _batch_sizes(rows, batch_size)
+        full, *short = [self._machines.get((size, rows.signature, False)) for size in sizes]
+        if full is None or not short:
+            return full
+        if full.backend != "native":
+            return None
+        from tinygrad_course.compiler.native import Relay
+
+        return Relay.of(full, short[0], rows, rows.count // batch_size)
 
     def shortcut(self, batch: Sequence[Array]) -> Sequence[Array] | None:
         """The outputs for one light batch, if one like it has been run and no state changes.
@@ -165,7 +199,7 @@ class Stepper:
                 memory.restore(snapshot)
                 return None
         if self.trains:
-            self._last = _Chunk(machine, snapshot, rows, order, start, steps)
+            self._last = _Done(machine, snapshot, rows, order, start, steps)
         return outputs
 
     def _use(self, memory: Memory) -> Memory:
@@ -234,7 +268,7 @@ class Stepper:
                 if self.obstacle and self.wanted == "native":
                     raise _not_native(self.obstacle)
             if outputs is not None:
-                self._last = _Chunk(machine, before, rows, order, start, 1)
+                self._last = _Done(machine, before, rows, order, start, 1)
             elif not self.obstacle:
                 machine = self._compile(trace, size, light)
         elif self.obstacle and self.wanted == "native":
@@ -288,6 +322,12 @@ def has_llvm() -> bool:
     except ImportError:
         return False
     return tuple(map(int, llvmlite.__version__.split(".")[:2])) >= OLDEST_LLVMLITE
+
+
+def _batch_sizes(rows: Rows, batch_size: int) -> list[int]:
+    """The size of a full batch, and of the last one if that is smaller."""
+    size = min(batch_size, rows.count)
+    return [size, rows.count % size] if rows.count % size else [size]
 
 
 def _not_native(reason: str) -> Unsupported:

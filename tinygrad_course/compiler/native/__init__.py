@@ -3,10 +3,11 @@
 The passes, in order: `lower` gives each value a `layout`; `in_place` spares the batch a copy;
 `fuse` gathers operations into kernels; `allocate` finds them memory; `codegen` writes each kernel
 as `loops`, `products`, `dots` or `copies`. `target` compiles the text, and `machine` runs the
-result, on several cores through `team`.
+result: on several cores through `team`, or over many short epochs through `relay`.
 """
 
 from tinygrad_course.compiler.native.machine import NativeMachine
 from tinygrad_course.compiler.native.memory import NativeMemory
+from tinygrad_course.compiler.native.relay import Relay
 
-__all__ = ["NativeMachine", "NativeMemory"]
+__all__ = ["NativeMachine", "NativeMemory", "Relay"]

@@ -1,11 +1,10 @@
 """Write a whole program as one LLVM module.
 
-run(frame, count):                  # called from Python
-    for step in range(count):
+run(frame, first, stop):            # called from Python
+    for step in range(first, stop):
         kernels0(frame, step)       # small kernels, a few to a function
         share(frame, kernel1, step) # a large one, on all the cores
         ...
-    return whether the states are all finite
 """
 
 from __future__ import annotations
@@ -102,6 +101,8 @@ class _Writer:
             self._kernel(functions[-1], kernel)
             held += 1
         texts = [code.text() for code in functions] + [self._steps(functions), self._run()]
+        if self.program.updates:
+            texts.append(self._is_finite())
         if any(shared) or not self.program.updates:
             texts += [team.write_share(self.declarations), self._follow()]
         return "\n\n".join([*sorted(self.declarations), *texts])
@@ -144,23 +145,24 @@ class _Writer:
         return code.text()
 
     def _run(self) -> str:
-        code = self._function("run", "i64 @run(ptr %frame, i64 %count)")
+        code = self._function("run", "void @run(ptr %frame, i64 %from, i64 %to)")
         with self._flushing_subnormals(code):
             if self.program.updates:
-                code.lines.append("call void @steps(ptr %frame, i64 0, i64 0, i64 %count)")
-            else:
-                code.lines.append("call void @share(ptr %frame, ptr @steps, i64 0, i64 %count)")
+                code.lines.append("call void @steps(ptr %frame, i64 0, i64 %from, i64 %to)")
+            else:  # these always start from 0
+                code.lines.append("call void @share(ptr %frame, ptr @steps, i64 0, i64 %to)")
+        return code.text()
+
+    def _is_finite(self) -> str:
+        """Whether the states are, and the first output of each step so far."""
+        code = self._function("is_finite", "i64 @is_finite(ptr %frame, i64 %count)")
         finite = code.constant(True, BOOL)
         for dtype, start, stop in self.layout.changing_floats:
             pointer = code.offset(code.pointer("state"), start // dtype.itemsize, dtype)
             finite = finite & _all_finite(
                 code, pointer, dtype, (stop - start) // LINE, LINE // dtype.itemsize
             )
-        if (
-            self.program.updates
-            and self.program.outputs
-            and self.program.outputs[0].dtype.kind == "f"
-        ):
+        if self.program.outputs and self.program.outputs[0].dtype.kind == "f":
             first = self.program.outputs[0]
             count = Value(code, "%count", INT64) * first.size
             finite = finite & _all_finite(

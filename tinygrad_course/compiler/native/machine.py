@@ -93,36 +93,57 @@ class NativeMachine:
         return np.array(addresses + [array.ctypes.data for array in self._outputs], np.int64)
 
     def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:
-        count = steps * self.size
-        if not 0 < steps <= self.most_steps or not 0 <= start <= rows.count - count:
+        stop = start + steps * self.size
+        if not 0 <= start < stop <= (rows.count if order is None else len(order)):
             raise ValueError(f"Cannot take {steps} steps from row {start} of {rows.count}.")
-        addresses = rows.addresses
-        if addresses is None:
+        if rows.addresses is None:
             return self._run_on_copies(rows, order, start, steps)
-        if order is not None:
-            self._order[:count], self._rows_in_turn = order[start : start + count], 0
+        self.aim(rows, range(start, stop) if order is None else order[start:stop])
+        if (threads := self.threads(steps)) == 1:
+            self.advance(0, steps)
         else:
-            addresses = [a + start * n for a, n in zip(addresses, self._row_bytes, strict=True)]
-            if self._rows_in_turn < count:
-                self._order[:count], self._rows_in_turn = np.arange(count), count
-        self._frame[_FAULT : _INPUTS + len(addresses)] = [0, *addresses]
-        self.memory.is_ahead = self._changes_state
+            as_team, began = self._race.wants_team(steps, threads), time.perf_counter()
+            if as_team:
+                self._advance_as_team(steps, threads)
+            else:
+                self.advance(0, steps)
+            self._race.record(as_team, steps, time.perf_counter() - began)
+        return self.outputs(steps)
 
+    def threads(self, steps: int) -> int:
+        """How many a call of so many steps can keep busy."""
         threads = self._module.shared_cycles * steps // WORTH_A_THREAD
         if self._changes_state:
             threads = min(threads, self._module.shared_cycles // WORTH_A_SHARE)
-        if threads > 1 and (threads := min(threads, available_threads())) > 1:
-            as_team, began = self._race.wants_team(steps, threads), time.perf_counter()
-            went_well = self._run_as_team(steps, threads) if as_team else self._run_alone(steps)
-            self._race.record(as_team, steps, time.perf_counter() - began)
+        return min(threads, available_threads()) if threads > 1 else 1
+
+    def aim(self, rows: Rows, picked: Array | range) -> None:
+        """Say which rows the coming steps will take."""
+        addresses, count = rows.addresses, len(picked)
+        if addresses is None or count > self.most_steps * self.size:
+            raise ValueError(f"Cannot read these {count} rows in one call.")
+        if isinstance(picked, range):
+            addresses = [a + picked[0] * n for a, n in zip(addresses, self._row_bytes, strict=True)]
+            if self._rows_in_turn < count:
+                self._order[:count], self._rows_in_turn = np.arange(count), count
         else:
-            went_well = self._run_alone(steps)
-        return [output[:steps] for output in self._outputs] if went_well else None
+            self._order[:count], self._rows_in_turn = picked, 0
+        self._frame[_FAULT : _INPUTS + len(addresses)] = [0, *addresses]
+        self.memory.is_ahead = self._changes_state
 
-    def _run_alone(self, steps: int) -> bool:
-        return bool(self._library.run(self._frame_address, steps)) and not self._frame[_FAULT]
+    def advance(self, first: int, stop: int) -> None:
+        """Take some of those steps."""
+        self._library.run(self._frame_address, first, stop)
 
-    def _run_as_team(self, steps: int, threads: int) -> bool:
+    def outputs(self, steps: int) -> list[Array] | None:
+        """What the steps gave, or None if they went wrong."""
+        if self._frame[_FAULT]:
+            return None
+        if self._changes_state and not self._library.is_finite(self._frame_address, steps):
+            return None
+        return [output[:steps] for output in self._outputs]
+
+    def _advance_as_team(self, steps: int, threads: int) -> None:
         # New frames each time, since a follower from the last call may only now be waking.
         frames = [self._frame]
         for thread in range(1, threads):
@@ -132,8 +153,8 @@ class NativeMachine:
         each = self._module.shared_cycles // WORTH_A_TASK if self._changes_state else MOST_TASKS
         tasks = threads * max(1, min(each, MOST_TASKS))
         with team(frames, tasks, self._library.follow):
-            finite = self._library.run(self._frame_address, steps)
-        return bool(finite) and not any(frame[_FAULT] for frame in frames)
+            self.advance(0, steps)
+        self._frame[_FAULT] = any(frame[_FAULT] for frame in frames)
 
     def _run_on_copies(
         self, rows: Rows, order: Order, start: int, steps: int

@@ -70,8 +70,10 @@ class Library:
         engine.finalize_object()
         address = engine.get_function_address
         # ctypes lets go of Python's lock during a call, so threads really do run side by side.
-        self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(address("run"))
-        self._follow = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address("follow"))
+        frame, count = ctypes.c_void_p, ctypes.c_int64
+        self.run = ctypes.CFUNCTYPE(None, frame, count, count)(address("run"))
+        self.is_finite = ctypes.CFUNCTYPE(count, frame, count)(address("is_finite"))
+        self._follow = ctypes.CFUNCTYPE(None, frame)(address("follow"))
 
     def follow(self, frame: int) -> None:
         self._follow(frame)

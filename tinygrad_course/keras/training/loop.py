@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from tinygrad_course.keras.training.steps import TestStep, TrainStep
 Logs = dict[str, Any]
 
 NO_BAR = Bar(0, shown=False)
+MOST_PASSES = 64  # in one call
 
 
 class Scoring:
@@ -83,6 +85,36 @@ class Scoring:
                     break
         return logs
 
+    def run_unwatched(self, orders: Iterator[Order], bar: Bar) -> Iterator[Logs]:
+        """A pass for each order. Short ones run many to a call, ahead of the logs that we give."""
+        while True:
+            self.step = step = self._fresh_step()
+            at_once = min(step.stepper.most_passes(self.rows, self.batch_size), MOST_PASSES)
+            coming = list(itertools.islice(orders, max(at_once, 1)))
+            if not coming:
+                return
+            together = self._run_together(coming) if len(coming) > 1 else None
+            for number, order in enumerate(coming):
+                if together is None:
+                    yield self.run(order, NO_HOOKS, bar)
+                else:
+                    bar.advance(self.rows.count)
+                    yield step.logs(together[number], self.rows.count)
+
+    def _run_together(self, orders: list[Order]) -> list[list[float]] | None:
+        """The sums of each pass, or None if a step went wrong."""
+        count = self.rows.count
+        stacked = np.array([np.arange(count) if order is None else order for order in orders])
+        with self.step.lock:
+            chunks = self.step.stepper.run_passes(self.rows, stacked, self.batch_size)
+            if chunks is None:
+                return None
+            sums = np.zeros((len(chunks[0][1]), len(orders)))
+            for size, outputs in chunks:
+                chunk = [np.add.reduce(each, 1, np.float64) for each in outputs]
+                sums += [chunk[0] * size, *chunk[1:]]
+        return list(sums.T.tolist())
+
     def test(self, hooks: Hooks, bar: Bar = NO_BAR) -> Logs:
         hooks.call("on_test_begin", {})
         with self:
@@ -135,14 +167,19 @@ def fit(
     logs: Logs = {}
     hooks.call("on_train_begin", {})
     with Bar(len(plan.epochs) * count, shown=plan.verbose == 1) as bar, training:
+        orders = (permutation(setup.shuffler, count) if plan.shuffle else None for _ in plan.epochs)
+        is_watched = bool(validation or hooks.callbacks)
+        if is_watched or plan.verbose == 2:
+            passes: Iterator[Logs] = (training.run(order, hooks, bar) for order in orders)
+        else:
+            passes = training.run_unwatched(orders, bar)
         for epoch in plan.epochs:
             began, training.epoch = time.perf_counter(), epoch
             bar.label = f"Epoch {epoch + 1}/{plan.epochs.stop} "
             hooks.call("on_epoch_begin", epoch, {})
-            order = permutation(setup.shuffler, count) if plan.shuffle else None
-            bar.logs = logs = training.run(order, hooks, bar)
+            bar.logs = logs = next(passes)
             params["backend"] = training.step.stepper.backend
-            if validation or hooks.callbacks:
+            if is_watched:
                 training.step.stepper.store()
             if validation and epoch + 1 in plan.validation_epochs:
                 logs |= {f"val_{name}": value for name, value in validation.test(hooks).items()}

@@ -1,0 +1,72 @@
+"""Epochs that nobody watches run many to a call, and nothing shows it but the time."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+import tinygrad_course as tg
+from tests.training.helpers import OPTIONS, assert_same_weights, data, on_every_backend
+from tinygrad_course.compiler import Stepper
+from tinygrad_course.keras.callbacks import Callback
+from tinygrad_course.keras.optimizers import SGD
+
+
+def watched_and_not(backend, layers, rate, **options):
+    models = []
+    for callbacks in ([Callback()], []):
+        tg.set_seed(0)
+        model = tg.Sequential([tg.Input((3,)), *layers(), tg.Dense(1)])
+        model.compile(SGD(rate), "mse", metrics=["mae"], **OPTIONS[backend])
+        with contextlib.suppress(FloatingPointError):
+            model.fit(*data(), epochs=150, verbose=0, callbacks=callbacks, **options)
+        models.append(model)
+    return models
+
+
+def assert_same_run(first, second):
+    assert_same_weights(first, second, tolerance=0)
+    assert int(first.optimizer.iterations) == int(second.optimizer.iterations)
+    assert first.history.epoch == second.history.epoch
+    for name, values in first.history.history.items():
+        assert second.history.history[name] == pytest.approx(values, rel=1e-12)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("batch_size", [7, 25, 49, 64])
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_the_weights_and_history_are_those_of_one_epoch_at_a_time(backend, batch_size, shuffle):
+    if backend == "native":
+        pytest.importorskip("llvmlite")
+
+    def layers():
+        return tg.Dense(4, "tanh"), tg.keras.layers.Dropout(0.2)
+
+    options = {"batch_size": batch_size, "shuffle": shuffle, "sample_weight": np.arange(50) / 25}
+    watched, unwatched = watched_and_not(backend, layers, 0.01, **options)
+    assert len(unwatched.history.epoch) == 150
+    assert_same_run(watched, unwatched)
+
+
+@on_every_backend
+@pytest.mark.parametrize("batch_size", [30, 50])
+def test_divergence_is_undone_alike_wherever_it_falls(backend, batch_size, monkeypatch):
+    for at_once in (2, 3):
+        monkeypatch.setattr("tinygrad_course.keras.training.loop.MOST_PASSES", at_once)
+        for rate in np.geomspace(8, 200, 6):
+            watched, unwatched = watched_and_not(backend, list, rate, batch_size=batch_size)
+            assert len(unwatched.history.epoch) < 150
+            assert_same_run(watched, unwatched)
+
+
+def test_short_epochs_do_share_calls(monkeypatch):
+    pytest.importorskip("llvmlite")
+    passes, run_passes = [], Stepper.run_passes
+
+    def counted(self, rows, orders, batch_size):
+        passes.append(len(orders))
+        return run_passes(self, rows, orders, batch_size)
+
+    monkeypatch.setattr(Stepper, "run_passes", counted)
+    watched_and_not("native", list, 0.01, batch_size=7)
+    assert passes == [64, 64, 21]  # the first epoch compiles
