@@ -20,19 +20,18 @@ from tinygrad_course.compiler.native.elementary import fma
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.ir import Index, Value
 from tinygrad_course.compiler.native.layout import Op, parts
-from tinygrad_course.compiler.native.tiles import moved_back, tile_shape
+from tinygrad_course.compiler.native.tiles import best_tiling
 
 
 def write_dots(code: KernelCode, op: Op, registers: int) -> None:
     """The dot product of each row of `a` with each row of `b`. It reads `a` once, and `b` often."""
     (a, b), target = op.operands, op.params["target"]
     (rows, depth), columns, lanes = a.shape, b.shape[0], code.lanes
-    height, width = tile_shape(rows, columns, parts(depth, lanes), registers, tallest=6)
-    across = parts(columns, width)
+    tiling = best_tiling(rows, columns, parts(depth, lanes), registers, tallest=6)
+    height, width, across = tiling.height, tiling.width, tiling.across
 
     def write_tile(number: Index) -> None:
-        top = moved_back(number // across * height, rows, height)
-        left = moved_back(number % across * width, columns, width)
+        top, left, _, _ = tiling.tile(number, by_rows=True)
         starts = [code.address(a, [top + i, 0]) for i in range(height)]
         starts += [code.address(b, [left + j, 0]) for j in range(width)]
         # Each tile asks for its share of the rows that the tiles below will need.
@@ -57,11 +56,10 @@ def write_dots(code: KernelCode, op: Op, registers: int) -> None:
         if depth % lanes:  # the last vector is moved back too: `a` may be the user's own array
             counted = code.lanes_below(-depth % lanes, lanes)
             totals = add([counted.select(0, x) for x in vectors(depth - lanes)], totals)
-        cells = itertools.product(range(height), range(width))
-        for (i, j), total in zip(cells, _sum_of_each(totals), strict=True):
+        for (i, j), total in zip(tiling.cells, _sum_of_each(totals), strict=True):
             code.store(code.address(target, [top + i, left + j]), total)
 
-    code.outermost(parts(rows, height) * across, write_tile)
+    code.outermost(tiling.down * across, write_tile)
 
 
 def _sum_of_each(vectors: Sequence[Value]) -> list[Value]:

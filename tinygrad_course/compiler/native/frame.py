@@ -62,13 +62,16 @@ class KernelCode(Code):
             self.pointer(op.params["position"]), row * math.prod(row_shape), op.dtype
         )
 
+    def span(self, count: int) -> tuple[Index, Index]:
+        """The first of so many units that this call does, and the one after its last."""
+        if self.is_shared:
+            return Value(self, "%from", INT64), Value(self, "%to", INT64)
+        return 0, count
+
     def outermost(self, count: int, body: Callable[[Index], None]) -> None:
         """The loop whose turns may be shared between threads."""
         self.units = count
-        if self.is_shared:
-            self.loop(Value(self, "%from", INT64), Value(self, "%to", INT64), body)
-        else:
-            self.loop(0, count, body)
+        self.loop(*self.span(count), body)
 
     def nest(
         self, counts: Sequence[int], body: Callable[[list[Index]], None], outermost: bool = False

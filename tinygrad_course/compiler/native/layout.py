@@ -16,6 +16,7 @@ import numpy as np
 from tinygrad_course.compiler.program import Shape
 
 LINE = 64  # bytes in a cache line
+CACHED = 1 << 19  # bytes; a larger value is not in the core's own cache, and is asked for early
 
 
 def parts(size: int, unit: int) -> int:

@@ -13,28 +13,30 @@ Each number that is loaded is used several times, so arithmetic sets the pace an
 
 from __future__ import annotations
 
-import itertools
-import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from tinygrad_course.compiler.native.elementary import fma
+from tinygrad_course.compiler.native.finish import Finisher
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.fuse import Kernel
 from tinygrad_course.compiler.native.ir import Index, Value
-from tinygrad_course.compiler.native.layout import LINE, parts
-from tinygrad_course.compiler.native.loops import Body
-from tinygrad_course.compiler.native.tiles import moved_back, tile_shape
+from tinygrad_course.compiler.native.layout import CACHED, LINE, parts
+from tinygrad_course.compiler.native.tiles import Tile, best_tiling
 
 Totals = Sequence[Value]
+Turn = Callable[[Value], None]
 
-CACHED = 1 << 19  # bytes; a larger operand is not in the core's own cache, and is asked for early
 DEEPEST = 1024  # a longer sum is made in parts, which keeps its rounding error small
+WORTH_LAGGING = range(12, 257)  # depths at which a sum and an update take comparable times
 LOOK_AHEAD = 16  # examples are asked for this far on in the order, at most
 
 
 def write_product(code: KernelCode, kernel: Kernel, registers: int) -> None:
     product = _Product(code, kernel, registers)
-    code.outermost(product.tiles_down * product.tiles_across, product.write_tile)
+    code.outermost(product.count, product.write_tile)
+    if product.lags:
+        product.finisher.whole_tile(product.tile(code.index(code.span(product.count)[1] - 1)))
 
 
 class _Product:
@@ -42,44 +44,52 @@ class _Product:
         self.code, self.kernel = code, kernel
         self.op = op = next(op for op in kernel if op.kind == "product")
         self.a, self.b = op.operands
-        self.rows, self.depth = self.a.shape
-        self.vectors = parts(self.b.shape[1], code.lanes)
+        rows, self.depth = self.a.shape
+        vectors = parts(self.b.shape[1], code.lanes)
         # Rows that are read where the user keeps them need an address register each.
         tallest = 8 if self.a.op.kind == "rows" and self.a.strides[1] == 1 else 12
-        self.height, self.width = tile_shape(
-            self.rows, self.vectors, self.depth, registers, tallest
-        )
-        self.tiles_down = parts(self.rows, self.height)
-        self.tiles_across = parts(self.vectors, self.width)
-        self.cells = list(itertools.product(range(self.height), range(self.width)))
-        self.zeros = [code.constant(0, op.dtype, code.lanes)] * len(self.cells)
+        row_cost = 1 / 4 if self.a.op.nbytes > CACHED else 1 / 16
+        # Whether each tile's maps wait for the next tile's sum, which needs a turn for each cell.
+        self.lags = any(op.name == "sqrt" for op in kernel) and self.depth in WORTH_LAGGING
+        self.lags &= rows * vectors > 2 * registers
+        if self.lags:
+            registers = min(registers, self.depth + 2)
+        self.tiling = tiling = best_tiling(rows, vectors, self.depth, registers, tallest, row_cost)
+        self.height, self.width = tiling.height, tiling.width
+        self.count = tiling.down * tiling.across
+        self.finisher = Finisher(code, kernel, op, tiling)
+        self.zeros = [code.constant(0, op.dtype, code.lanes)] * len(tiling.cells)
 
-    def write_tile(self, number: Index) -> None:
+    def tile(self, number: Index) -> Tile:
         # Going down a column of tiles keeps their part of b in the cache. But threads take tiles
         # by ranges of numbers, and should each own whole rows of the weights that they write.
         writes_state = any(op.place and op.place[0] == "state" for op in self.kernel)
-        if writes_state and self.b.op.nbytes <= CACHED:
-            down, across = number // self.tiles_across, number % self.tiles_across
-        else:
-            down, across = number % self.tiles_down, number // self.tiles_down
-        row, vector = down * self.height, across * self.width
-        top = moved_back(row, self.rows, self.height)
-        left = moved_back(vector, self.vectors, self.width)
-        self._prefetch_for_maps(top, left)
+        return self.tiling.tile(number, by_rows=writes_state and self.b.op.nbytes <= CACHED)
+
+    def write_tile(self, number: Index) -> None:
+        code, finisher, tile = self.code, self.finisher, self.tile(number)
+        finisher.prefetch(tile)
+        meanwhile = self._finishing_the_tile_before(code.index(number)) if self.lags else None
         totals = self._in_parts(
-            0, self.depth, DEEPEST, self.zeros, lambda *span: self._add_part(top, left, *span)
+            0, self.depth, DEEPEST, self.zeros, partial(self._add_part, tile, meanwhile)
         )
         if len(self.kernel) == 1:
-            for (i, j), total in zip(self.cells, totals, strict=True):
-                at = self._position(top + i, left + j)
-                self.code.store(self.code.address(self.op.view(), at), total)
-        else:
-            overlap = 0 if top is row else row - top, 0 if left is vector else vector - left
-            self._write_maps(top, left, overlap, totals)
+            for cell, total in zip(self.tiling.cells, totals, strict=True):
+                code.store(code.address(self.op.view(), finisher.position(tile, *cell)), total)
+            return
+        finisher.keep(totals)
+        if not self.lags:
+            finisher.whole_tile(tile)
 
-    def _position(self, row: Index, vector: Index) -> list[Index]:
-        at = [row, vector * self.code.lanes] if self.rows > 1 else [vector * self.code.lanes]
-        return at[::-1] if self.op.axis == 0 else at
+    def _finishing_the_tile_before(self, number: Value) -> Turn:
+        before, is_first = self.tile(number - 1), number.equals(self.code.span(self.count)[0])
+        waiting = is_first.select(0, number.like(len(self.zeros)))
+
+        def turn(k: Value) -> None:
+            with self.code.when(k < waiting):
+                self.finisher.one_cell(before, k)
+
+        return turn
 
     def _in_parts(
         self, start: Index, stop: Index, size: int, totals: Totals, part: Callable[..., Totals]
@@ -95,14 +105,16 @@ class _Product:
         return self.code.repeat(turn, [self.code.index(start), *totals])[1:]
 
     def _add_part(
-        self, top: Index, left: Index, start: Index, stop: Index, before: Totals
+        self, tile: Tile, meanwhile: Turn | None, start: Index, stop: Index, before: Totals
     ) -> Totals:
         code, a, dtype = self.code, self.a, self.op.dtype
-        numbers_at, vectors_at = self._left_operand(top), self._right_operand(left)
+        numbers_at, vectors_at = self._left_operand(tile.top), self._right_operand(tile.left)
         is_far = a.op.nbytes > CACHED or (a.op.kind == "rows" and a.strides[1] == 1)
         per_line = LINE // dtype.itemsize
 
         def add_terms(k: Index, *totals: Value) -> Totals:
+            if meanwhile:
+                meanwhile(code.index(k))
             right = vectors_at(k)
             addresses, following = numbers_at(k), []
             if is_far and a.strides[0] == 1:
@@ -116,7 +128,7 @@ class _Product:
 
         def one_line(first: Index, last: Index, totals: Totals) -> Totals:
             for i in range(self.height):
-                code.prefetch(code.address(a, [top + self.height + i, first]))
+                code.prefetch(code.address(a, [tile.top + self.height + i, first]))
             return code.loop(first, last, add_terms, totals)
 
         if is_far and a.strides[1] == 1:
@@ -157,45 +169,3 @@ class _Product:
             return [code.load(address, dtype, code.lanes) for address in addresses]
 
         return vectors
-
-    def _prefetch_for_maps(self, top: Index, left: Index) -> None:
-        """Ask for what the maps will read and write, so that it arrives while the sum runs."""
-        maps = [op for op in self.kernel if op.kind == "map"]
-        views = [view for op in maps for view in op.operands if view.op not in self.kernel]
-        views += [op.view() for op in self.kernel if op.place and op.place[0] != "state"]
-        far = [view for view in dict.fromkeys(views) if view.op.nbytes > CACHED // 2]
-
-        def ask(turns: list[Index]) -> None:
-            for view in far:
-                self.code.prefetch(
-                    self.code.address(view, self._position(top + turns[0], left + turns[1]))
-                )
-
-        if far:
-            self.code.nest([self.height, self.width], ask)
-
-    def _write_maps(
-        self, top: Index, left: Index, overlap: tuple[Index, Index], totals: Totals
-    ) -> None:
-        """The maps are written once, in a loop over the part of the tile that is new."""
-        code, dtype = self.code, self.op.dtype
-        tile = code.stack(dtype, len(self.cells) * code.lanes)
-
-        def cell(row: Index, vector: Index) -> str:
-            return code.offset(tile, (row * self.width + vector) * code.lanes, dtype)
-
-        for (i, j), total in zip(self.cells, totals, strict=True):
-            code.store(cell(i, j), total)
-        body = Body(code, self.kernel, math.gcd(self.width, self.vectors))
-
-        def finish(i: Index, turn: Index) -> None:
-            j = turn * body.abreast
-            body.write(
-                self._position(top + i, left + j),
-                {self.op: code.load(cell(i, j), dtype, body.lanes)},
-            )
-
-        first, turns = overlap[1] // body.abreast, self.width // body.abreast
-        code.loop(
-            overlap[0], self.height, lambda i: code.loop(first, turns, lambda j: finish(i, j))
-        )
