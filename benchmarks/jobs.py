@@ -60,6 +60,14 @@ def backward(contender, name, folder):
     return float(trainer.backward(X, y)[0]), repeatedly(lambda: trainer.backward(X, y))
 
 
+def backward_by_hand(contender, name, folder):
+    """The same, with no layers and no loss object."""
+    trainer, X, y = make(contender, name, folder)
+    Y = np.eye(NETWORKS[name].sizes[-1], dtype=np.float32)[y[:32]]
+    call = trainer.backward_by_hand(X[:32], Y)
+    return float(call()[0]), repeatedly(call)
+
+
 def scalar_chain(contender, name, folder):
     """Seconds per operation, forward and backward."""
     trainer, _, _ = make(contender, name, folder)

@@ -70,6 +70,13 @@ def cross_entropy(z, y):
     return float(np.mean(np.logaddexp.reduce(z, axis=1) - z[np.arange(len(y)), y]))
 
 
+def by_hand(library, weights, a, Y):
+    """The loss of a ReLU network on one-hot labels, written in a library's own tensors."""
+    for W, b in zip(weights[:-2:2], weights[1:-2:2], strict=True):
+        a = library.relu(a @ W + b)
+    return -(Y * library.log_softmax(a @ weights[-2] + weights[-1], 1)).sum() / len(Y)
+
+
 def ratings():
     """A table of the size of the course's recommender, and starting values for X, W and b."""
     rng = np.random.default_rng(0)

@@ -49,6 +49,7 @@ ROWS = {
     "predict one row": Row("predict", "digits", ["JAX", "PyTorch"], (1,)),
     "predict 5,000 rows": Row("predict", "digits", ["JAX", "PyTorch"], (5000,)),
     "eager digits": Row("backward", "digits", ["PyTorch"]),
+    "eager digits, by hand": Row("backward_by_hand", "digits", ["PyTorch"]),
     "eager scalars": Row("scalar_chain", "blobs", ["PyTorch"]),
     "eager tape step": Row("tape_step", "blobs", [KERAS]),
     **{

@@ -2,7 +2,7 @@
 
 import os
 
-from networks import RATE
+from networks import RATE, by_hand
 
 
 def import_keras(library):
@@ -49,6 +49,17 @@ class Trainer:
         loss = self.loss(y, self.model(X))
         loss.backward()
         return self.last.bias.grad.numpy()
+
+    def backward_by_hand(self, X, Y):
+        import tinygrad_course as tg
+
+        X, Y, weights = tg.Tensor(X), tg.Tensor(Y), self.model.weights
+
+        def backward():
+            by_hand(tg, weights, X, Y).backward()
+            return weights[-1].grad.numpy()
+
+        return backward
 
     @staticmethod
     def scalar(value):

@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from networks import EPSILON, RATE
+from networks import EPSILON, RATE, by_hand
 
 ACTIVATIONS = {"relu": torch.nn.ReLU, "sigmoid": torch.nn.Sigmoid, "tanh": torch.nn.Tanh}
 
@@ -42,6 +42,18 @@ class Trainer:
     def backward(self, X, y):
         self._backward(torch.from_numpy(X), torch.from_numpy(y))
         return self.last_bias.grad.numpy()
+
+    def backward_by_hand(self, X, Y):
+        X, Y = torch.tensor(X), torch.tensor(Y)
+        weights = [x.detach().t().contiguous().requires_grad_() for x in self.model.parameters()]
+
+        def backward():
+            for weight in weights:
+                weight.grad = None
+            by_hand(torch, weights, X, Y).backward()
+            return weights[-1].grad.numpy()
+
+        return backward
 
     @staticmethod
     def scalar(value):

@@ -161,7 +161,7 @@ CASES = {
         ("floor_divide", floor_divide),
         ("where", where),
         ("sum max min logsumexp", reduction),
-        ("softmax", softmax),
+        ("softmax log_softmax", softmax),
         ("matmul chain_matmul", product),
         ("reshape", reshape),
         ("transpose", transpose),

@@ -142,8 +142,8 @@ def test_formulas_follow_the_layout_of_their_notation():
     model = tg.keras.Model(x, Dense(3)(layers.Add()([Dense(2)(h), h])))
     model.compile(loss=losses.SparseCategoricalCrossentropy(from_logits=True))
     rows, columns = (tg.explain(model, features(4, 2), bits(4), notation=n).text for n in "WΘ")
-    assert "logsumexp(z[3], axis=1)" in rows and "δ[2] W[2]ᵀ + ∂L/∂h" in rows
-    assert "logsumexp(z(4), axis=0)" in columns and "Θ(2)[:, 1:]ᵀ δ(3) + ∂L/∂h" in columns
+    assert "log_softmax(z[3]), 0).sum(axis=1)" in rows and "δ[2] W[2]ᵀ + ∂L/∂h" in rows
+    assert "log_softmax(z(4)), 0).sum(axis=0)" in columns and "Θ(2)[:, 1:]ᵀ δ(3) + ∂L/∂h" in columns
     assert "sum(Θ(1)[:, 1:]²)" in columns
     assert "the softmax's exp" in rows.replace("\n  ", " ")  # wrapped once, with no gap
 

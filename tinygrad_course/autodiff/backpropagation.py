@@ -51,11 +51,13 @@ def propagate(
         if node.op is None or node not in deltas or node.birth < since:
             continue
         # Every user of this node is younger and has had its turn, so the delta is complete.
-        delta, rules, params = deltas[node], node.op.rules, node.params
-        args = [delta, node, *_as_seen(node)] if on_tensors else [delta, node._value, *node.values]
+        if on_tensors:
+            rules, args = node.op.rules, (deltas[node], node, *_as_seen(node))
+        else:
+            rules, args = node.op.array_rules, (deltas[node], node._value, *node.values)
         for position, x in enumerate(node.inputs):
             if x in wanted and (rule := rules[position]) is not None:
-                share = rule(*args, **params)
+                share = rule(*args, **node.params) if node.params else rule(*args)
                 if share.shape != x._value.shape or share.dtype is not x._value.dtype:
                     share = unbroadcast(share, x)
                 deltas[x] = deltas[x] + share if x in deltas else share
@@ -65,11 +67,11 @@ def propagate(
 def unbroadcast(delta: Any, x: Tensor) -> Any:
     """Give a delta the shape and dtype of `x`: a value used in many places gets their sum."""
     shape, dtype = x._value.shape, x._value.dtype
-    if extra := len(delta.shape) - len(shape):
-        delta = primitives.sum(delta, axis=tuple(range(extra)), keepdims=False)
+    if extra := delta.ndim - len(shape):
+        delta = delta.sum(tuple(range(extra)))
     if delta.shape != shape:
         stretched = tuple(i for i, size in enumerate(shape) if size != delta.shape[i])
-        delta = primitives.sum(delta, axis=stretched, keepdims=True)
+        delta = delta.sum(stretched, keepdims=True)
     return delta if delta.dtype == dtype else delta.astype(dtype)
 
 

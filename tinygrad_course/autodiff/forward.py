@@ -10,7 +10,7 @@ import numpy as np
 
 def _has_nan(x: Any) -> bool:
     # One pass with no temporary array: a sum of squares is NaN only if one of its terms is.
-    return math.isnan(np.vdot(x, x) if type(x) is np.ndarray else x)
+    return math.isnan((flat := x.ravel("K")).dot(flat) if type(x) is np.ndarray else x)
 
 
 def chain(delta: Any, local: Any) -> Any:
@@ -33,7 +33,7 @@ def chain_matmul(a: Any, b: Any) -> Any:
     return np.where(spoilt, product, np.where(a_finite, a, 0) @ np.where(b_finite, b, 0))
 
 
-# The next four also run on Tensors, which is how the compiler takes them apart.
+# The next five also run on Tensors, which is how the compiler takes them apart.
 
 
 def sigmoid(z: Any) -> Any:
@@ -56,6 +56,11 @@ def _shifted_exp(z: Any, axis: tuple[int, ...]) -> tuple[Any, Any, Any]:
 def softmax(z: Any, axis: tuple[int, ...]) -> Any:
     _, powers, total = _shifted_exp(z, axis)
     return powers / total
+
+
+def log_softmax(z: Any, axis: tuple[int, ...]) -> Any:
+    z = z - np.maximum.reduce(z, axis, keepdims=True)  # or a large z would swallow the log
+    return z - np.log(np.add.reduce(np.exp(z), axis, keepdims=True))
 
 
 def logsumexp(z: Any, axis: tuple[int, ...], keepdims: bool) -> Any:

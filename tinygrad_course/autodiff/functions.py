@@ -10,7 +10,7 @@ from tinygrad_course.autodiff import primitives
 from tinygrad_course.autodiff.mode import scope
 from tinygrad_course.autodiff.operators import deferrable
 from tinygrad_course.autodiff.primitive import NUMBERS
-from tinygrad_course.autodiff.reductions import axes_of, logsumexp, max
+from tinygrad_course.autodiff.reductions import axes_of
 from tinygrad_course.autodiff.tensor import Axis, Tensor, TensorLike, as_floats, as_tensor
 
 if TYPE_CHECKING:
@@ -167,10 +167,8 @@ def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
 @deferrable
 def log_softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
     """log(softmax(x)), accurate even where the softmax rounds to 0."""
-    with scope("log_softmax"):
-        z = as_floats(x)
-        z = z - stop_gradient(max(z, axis, keepdims=True))  # or a large z would swallow the log
-        return z - logsumexp(z, axis, keepdims=True)
+    z = as_floats(x)
+    return primitives.log_softmax(z, axis=axes_of(z, axis))
 
 
 def logits_of(a: Tensor) -> tuple[str, Tensor] | None:

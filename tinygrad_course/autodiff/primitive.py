@@ -43,7 +43,7 @@ class Primitive:
     the result is no differentiable function of the inputs, as with a comparison.
     """
 
-    __slots__ = ("forward", "kind", "name", "rules")
+    __slots__ = ("array_rules", "forward", "kind", "name", "rules")
 
     def __init__(
         self,
@@ -53,6 +53,7 @@ class Primitive:
         rules: Sequence[Rule | None] | RulePerPosition,
     ) -> None:
         self.name, self.kind, self.forward, self.rules = name, kind, forward, rules
+        self.array_rules = rules  # the same, but quicker on bare arrays: see `twins`
 
     def __call__(self, *inputs: Any, **params: Any) -> Tensor:
         """Compute the result and record where it came from. Bare arrays give a bare array."""
@@ -75,15 +76,16 @@ class Primitive:
             return self(*[Tensor(x) if type(x) in _ARRAYS else x for x in inputs], **params)
 
         try:
-            result = wrap(QUIET.copy().run(self.forward, *values, **params))
+            value = QUIET.copy().run(self.forward, *values, **params)
         except ValueError as error:
             raise self._misfit(inputs, error) from None
         if requires_grad and self.rules and mode.recording:
-            result.op, result.inputs, result.values = self, inputs, values
-            result.params, result.scope, result.requires_grad = params, mode.scope, True
-        elif mode.recording and (result._value.dtype == bool if requires_grad else _named(inputs)):
-            # No delta flows here, but a picture can still write `z > 0` or `1 - y`.
-            result._origin = self, inputs, values, params
+            result = wrap(value, self, inputs, values, params)
+        else:
+            result = wrap(value)
+            if (value.dtype.kind == "b" if requires_grad else _named(inputs)) and mode.recording:
+                # No delta flows here, but a picture can still write `z > 0` or `1 - y`.
+                result._origin = self, inputs, values, params
         if mode.tracer is not None:
             mode.tracer.applied(self, inputs, params, result)
         return result

@@ -16,6 +16,7 @@ import numpy as np
 
 from tinygrad_course.autodiff import forward
 from tinygrad_course.autodiff.primitive import Primitive, RulePerPosition, declare
+from tinygrad_course.autodiff.twins import add_twins
 
 elementwise = partial(declare, "elementwise")
 reduction = partial(declare, "reduction")
@@ -65,6 +66,8 @@ softplus = composed("softplus", forward.softplus, lambda g, out, z: chain(g, sig
 relu = composed("relu", lambda z: np.maximum(z, 0), lambda g, out, z: chain(z > 0, g))
 softmax = composed("softmax", forward.softmax,
     lambda g, out, z, axis: chain(g - sum(chain(g, out), axis=axis, keepdims=True), out))
+log_softmax = composed("log_softmax", forward.log_softmax,
+    lambda g, out, z, axis: g - chain(sum(g, axis=axis, keepdims=True), exp(out)))
 logsumexp = composed("logsumexp", forward.logsumexp,
     lambda g, out, z, axis, keepdims: chain(_with_axes(g, z, axis), softmax(z, axis=axis)))
 
@@ -156,7 +159,10 @@ def _with_axes(reduced: Any, x: Any, axis: tuple[int, ...]) -> Any:
     """Give back, with size 1, the axes of `x` that a reduction removed."""
     if not reduced.shape:
         return reduced
-    return reduced.reshape([1 if i in axis else size for i, size in enumerate(x.shape)])
+    shape = list(x.shape)
+    for i in axis:
+        shape[i] = 1
+    return reduced.reshape(shape)
 
 
 def _share(g: Any, out: Any, x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
@@ -171,3 +177,6 @@ def place_of(position: int, parts: Any, axis: int) -> tuple[slice, ...]:
     for part in parts[:position]:
         start += part.shape[axis]
     return (slice(None),) * axis + (slice(start, start + parts[position].shape[axis]),)
+
+
+add_twins(globals())

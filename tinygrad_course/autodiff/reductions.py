@@ -34,8 +34,8 @@ def axes_of(a: Tensor, axis: Axis) -> tuple[int, ...]:
         ) from None
 
 
-def _count(a: Tensor, axis: Axis) -> int:
-    return math.prod([a.shape[i] for i in axes_of(a, axis)])
+def _count(a: Tensor, axes: tuple[int, ...]) -> int:
+    return math.prod(map(a.shape.__getitem__, axes))
 
 
 @deferrable
@@ -57,10 +57,11 @@ def mean(
 ) -> Tensor:
     """The average along some axes, or of everything."""
     with scope("mean"):
-        a = as_floats(as_tensor(a, dtype))
-        if a.dtype == "float16":  # its sum, or even the count, would overflow
+        a = as_floats(a if dtype is None else as_tensor(a, dtype))
+        if a.dtype.itemsize == 2:  # a sum in float16, or even the count, would overflow
             return mean(a, axis, "float32", keepdims=keepdims).astype(a.dtype)
-        return primitives.sum(a, axis=axes_of(a, axis), keepdims=keepdims) / _count(a, axis)
+        axes = axes_of(a, axis)
+        return primitives.sum(a, axis=axes, keepdims=keepdims) / _count(a, axes)
 
 
 @deferrable
@@ -76,7 +77,8 @@ def var(
     a = as_tensor(a, dtype)
     with scope("var"):
         squares = primitives.square(a - mean(a, axis, keepdims=True))
-        return sum(squares, axis, keepdims=keepdims) / builtins.max(_count(a, axis) - ddof, 0)
+        count = _count(a, axes_of(a, axis))
+        return sum(squares, axis, keepdims=keepdims) / builtins.max(count - ddof, 0)
 
 
 @deferrable
@@ -136,7 +138,7 @@ def prod(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     axes = axes_of(a, axis)
     with scope("prod"):
         a = a if a.dtype.kind == "f" else a.astype("int64")  # small integers would overflow
-        if not _count(a, axis):
+        if not _count(a, axes):
             return sum(a, axis, keepdims=keepdims) + 1
         for i in axes:
             before = (slice(None),) * i

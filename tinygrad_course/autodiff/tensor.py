@@ -14,6 +14,8 @@ from tinygrad_course.autodiff.mode import Scope, mode
 from tinygrad_course.autodiff.operators import Deferred, Operators
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import ArrayLike, DTypeLike
 
     from tinygrad_course.autodiff.primitive import Primitive
@@ -58,7 +60,7 @@ class Tensor(Operators):
     _origin: tuple[Any, ...]  # on some constants: their op, inputs, values and params
     op: Primitive | None  # what made it; None for a leaf
     inputs: tuple[Any, ...]  # the Tensors and Python numbers that `op` was given
-    values: list[Any]  # what they held then: a Variable may have moved on since
+    values: Sequence[Any]  # what they held then: a Variable may have moved on since
     params: dict[str, Any]  # the settings of `op`, such as an axis
     scope: Scope | None
     birth: int
@@ -274,14 +276,21 @@ class Variable(Tensor):
         return *super().__reduce__(), vars(self)
 
 
-def wrap(value: Any) -> Tensor:
-    """A leaf round an array that nobody else will write to. Unlike `Tensor`, it makes no copy."""
-    tensor = Tensor.__new__(Tensor)
-    tensor._value = value
-    tensor.op = tensor._grad = tensor._logits = tensor.name = tensor.scope = None
-    tensor.inputs, tensor.values, tensor.params = (), [], _NO_PARAMS
-    tensor.requires_grad = False
-    tensor.birth = next(births)
+def wrap(
+    value: Any,
+    op: Primitive | None = None,
+    inputs: tuple[Any, ...] = (),
+    values: Sequence[Any] = (),
+    params: dict[str, Any] = _NO_PARAMS,
+) -> Tensor:
+    """A node round an array that nobody else will write to. Unlike `Tensor`, it makes no copy."""
+    tensor = object.__new__(Tensor)
+    tensor._value, tensor.birth = value, next(births)
+    tensor.op, tensor.inputs = op, inputs
+    tensor.values, tensor.params = values, params
+    tensor.requires_grad = op is not None
+    tensor.scope = None if op is None else mode.scope
+    tensor._grad = tensor._logits = tensor.name = None
     return tensor
 
 

@@ -22,13 +22,9 @@ _LONGEST = 140  # characters of a formula that is shown
 
 
 class _Reader(Reader):
-    """Leaves out two details of how the losses are computed, which change no value."""
+    """Writes a loss's two means as one."""
 
     def definition(self, tensor: Tensor) -> Formula:
-        # log_softmax takes off the largest z only against overflow.
-        guarded = tensor.scope is not None and tensor.scope.label == "log_softmax"
-        if guarded and str(tensor.op) == "subtract" and str(tensor.inputs[1].op) != "logsumexp":
-            return self.of(tensor.inputs[0])
         f = super().definition(tensor)
         if f.op == "mean" and not f.shape and f.args[0].op == "mean":  # outputs, then examples
             (entries,) = f.args[0].args

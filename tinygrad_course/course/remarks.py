@@ -113,7 +113,7 @@ def _cross_entropy_of(run: Backward) -> str | None:
     if last.z in run.head.leaves:  # the library's own forms, which start from the logits
         if "softplus" in steps and (last.g is None or run.bypasses(last)):
             return "sigmoid" if _is_error(run, ops.sigmoid(last.z.detach()).numpy()) else None
-        if "logsumexp" in steps and (last.g is None or run.bypasses(last)):
+        if steps & {"log_softmax", "logsumexp"} and (last.g is None or run.bypasses(last)):
             return "softmax" if _is_error(run, ops.softmax(last.z.detach()).numpy()) else None
     if "log" in steps and last.activation in ("sigmoid", "softmax"):  # a user's own
         return last.activation if _is_error(run, last.a.numpy()) else None

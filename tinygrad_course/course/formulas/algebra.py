@@ -166,20 +166,14 @@ def simplified(op: str, *args: Formula, **params: Any) -> Formula:
             return _product(_term(x), f.shape)
         case "where", [condition, a, b]:
             return _choice(condition, a, b, f.shape)
-        case "softmax", [z] if z.op == "subtract" and _is_shift(z, params["axis"]):
-            return apply(op, z.args[0], **params)
+        case "exp", [x] if x.op == "log_softmax":
+            return apply("softmax", *x.args, **x.params)
         case "sum" | "reshape" | "transpose" | "matmul", _:
             # These are linear, so single numbers can be taken outside.
             scales, arrays = zip(*map(_split, args), strict=True)
             inner = tidied(apply(op, *arrays, **params))
             return _product(reduce(Term.times, scales).times(_term(inner)), f.shape)
     return f
-
-
-def _is_shift(z: Formula, axes: Shape) -> bool:
-    """Whether z is x − c, with one c along the axes: a softmax takes no notice of that."""
-    x, c = z.args
-    return x.shape == z.shape and len(c.shape) == len(z.shape) and {c.shape[i] for i in axes} == {1}
 
 
 def _choice(condition: Formula, a: Formula, b: Formula, shape: Shape) -> Formula:

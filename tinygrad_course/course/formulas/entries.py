@@ -55,8 +55,8 @@ def _at(f: Formula, index: Index) -> Formula:
             return constant(1)
         case "symbol", _ if f.value is not None:
             return constant(np.asarray(f.value)[index])
-        case "softmax", [z] if z.op == "symbol" and z.value is not None:
-            return constant(PRIMITIVES["softmax"].forward(z.value, **f.params)[index])
+        case "softmax" | "log_softmax", [z] if z.op == "symbol" and z.value is not None:
+            return constant(PRIMITIVES[f.op].forward(z.value, **f.params)[index])
         case "cast", [x]:
             return apply("multiply", constant(1), _at(x, index))  # a mask, as a number
         case "transpose", [x]:

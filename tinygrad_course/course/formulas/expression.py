@@ -125,7 +125,7 @@ def transposed(f: Formula, but: Collection[str] = ()) -> Formula:
     if f.op in ("matmul", "outer"):
         args = args[::-1]
     # A softmax is over the units, however they are laid out.
-    if "axis" in params and f.op != "softmax" and len(args[0].shape) == 2:
+    if "axis" in params and not f.op.endswith("softmax") and len(args[0].shape) == 2:
         axes = np.atleast_1d(params["axis"]).tolist()
         params["axis"] = tuple(sorted(1 - axis for axis in axes))
     if "key" in params and len(f.shape if f.op == "unslice" else args[0].shape) == 2:

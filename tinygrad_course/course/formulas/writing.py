@@ -23,6 +23,8 @@ HELPERS = {
     "softmax": "def softmax(z, axis=-1):\n"
     "    e = np.exp(z - z.max(axis, keepdims=True))\n"
     "    return e / e.sum(axis, keepdims=True)",
+    "log_softmax": "def log_softmax(z, axis=-1):\n"
+    "    return z - np.logaddexp.reduce(z, axis, keepdims=True)",
     "logsumexp": "def logsumexp(z, axis=None, keepdims=False):\n"
     "    return np.logaddexp.reduce(z, axis, keepdims=keepdims)",
     "unslice": "def place(part, key, shape):\n"
@@ -66,7 +68,8 @@ def _settings(f: Formula) -> list[str]:
     if axes is None:
         return []
     axes = (axes,) if isinstance(axes, int) else axes
-    default = {"softmax": (ndim - 1,), "concatenate": (0,)}.get(f.op, tuple(range(ndim)))
+    defaults = {"softmax": (ndim - 1,), "log_softmax": (ndim - 1,), "concatenate": (0,)}
+    default = defaults.get(f.op, tuple(range(ndim)))
     axis = [f"axis={axes[0] if len(axes) == 1 else axes}"] * (axes != default)
     return axis + ["keepdims=True"] * bool(f.params.get("keepdims"))
 

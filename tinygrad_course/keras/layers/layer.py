@@ -106,7 +106,7 @@ class Layer(Weighted):
 
     def __call__(self, inputs: Any, *args: Any, training: bool | None = None, **kwargs: Any) -> Any:
         """Run the layer on arrays or Tensors; given symbolic tensors, add it to a model."""
-        if type(inputs) is not Tensor or inputs.dtype != self.dtype or self._always_converts:
+        if type(inputs) is not Tensor or inputs.dtype is not self.dtype or self._always_converts:
             inputs = self._convert(inputs)
         shape = inputs.shape if type(inputs) is Tensor else shapes_of(inputs)
         plain = type(inputs) is Tensor and not args and not kwargs
@@ -116,7 +116,7 @@ class Layer(Weighted):
             self._prepare(shape)
             return self._record((inputs, *args), kwargs)
 
-        inherited = training_flag.get()
+        inherited = outer = training_flag.get()
         if inherited is OUTSIDE_ANY_CALL:
             inherited = None
             if _holding_losses:
@@ -129,10 +129,12 @@ class Layer(Weighted):
             if position is not None and training is not None:
                 kwargs["training"] = training
 
-        token = training_flag.set(training)
+        token = training_flag.set(training) if training is not outer else None
         try:
-            was_built = self.built
-            self._prepare(shape)
+            if was_built := self.built:
+                self.check_input(shape)
+            else:
+                self._prepare(shape)
             with scope("layer", self):
                 outputs = self.call(inputs, *args, **kwargs)
             if not was_built and self._made_in_a_call:
@@ -141,7 +143,8 @@ class Layer(Weighted):
                 for output in find(Tensor, outputs):
                     self.add_loss(penalty(self.activity_regularizer, output) / output.shape[0])
         finally:
-            training_flag.reset(token)
+            if token:
+                training_flag.reset(token)
         return outputs
 
     def _convert(self, inputs: Any) -> Any:
@@ -161,7 +164,7 @@ class Layer(Weighted):
                 f"{self} was called on a layer, but it needs that layer's output.\n"
                 "Call each layer on a tensor: x = Dense(3)(x)"
             )
-        if find(Tensor, x):
+        if type(x) is not np.ndarray and find(Tensor, x):
             tensor = as_tensor(x)
             changes = tensor.dtype != dtype and tensor.dtype.kind in kinds
             return cast(tensor, dtype) if changes else tensor

@@ -36,8 +36,11 @@ def same_dtype(
     y_true: TensorLike, y_pred: TensorLike, dtype: DTypeLike | None = None
 ) -> tuple[Tensor, Tensor]:
     """Both as Tensors of one float dtype, by default the prediction's."""
-    predicted = ops.as_floats(as_tensor(y_pred, dtype))
-    if not isinstance(y_true, Operators) and not holds_tensors(y_true):
+    predicted = ops.as_floats(y_pred if dtype is None else as_tensor(y_pred, dtype))
+    # Integers hide no NaN and no text, and only float16 is too small for them.
+    is_clean = type(y_true) is np.ndarray and y_true.dtype.kind in "biu"
+    is_clean = is_clean and predicted.dtype.itemsize > 2
+    if not (is_clean or isinstance(y_true, Operators) or holds_tensors(y_true)):
         from tinygrad_course.keras.checks import read_array  # the gate itself uses the losses
 
         y_true = read_array(y_true, "y", predicted.dtype)
@@ -144,7 +147,7 @@ class Loss(Disposable):
         self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
     ) -> Tensor:
         """The loss of the batch: by default Σ weight · loss / the number of examples."""
-        if "reduction" not in vars(self):
+        if not hasattr(self, "reduction"):
             raise TypeError(f"Start {type(self).__name__}.__init__ with super().__init__().")
         with ops.scope("loss", self):
             true, predicted = same_dtype(y_true, y_pred, self.dtype)

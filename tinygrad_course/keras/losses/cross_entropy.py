@@ -26,8 +26,9 @@ EPSILON = 1e-7
 def one_hot(classes: Tensor, output: Tensor) -> Tensor:
     """True at each example's class. Comparing, unlike indexing, cannot read out of bounds."""
     *rows, units = output.shape
-    column = primitives.reshape(classes, shape=(*rows, 1))
-    return primitives.equal(column, wrap(np.arange(units, dtype=classes.dtype)))
+    y = classes if ops.is_tracing() else classes._value  # labels have no delta, so need no graph
+    hot = y.reshape(*rows, 1) == np.arange(units, dtype=y.dtype)
+    return hot if isinstance(hot, Tensor) else wrap(hot)
 
 
 class Crossentropy(Loss):
@@ -71,7 +72,7 @@ class Crossentropy(Loss):
                     "The loss was given the model's output as y_true, and labels as y_pred.\n"
                     "The labels come first: loss(y, model(X))."
                 )
-            self.check_labels(y.numpy(), a.shape)
+            self.check_labels(np.asarray(y._value), a.shape)
             self.check_output(a)
         z = self.logits(a)
         return self.from_probabilities(y, a) if z is None else self.from_scores(y, z)
@@ -178,7 +179,9 @@ class SparseCategoricalCrossentropy(Crossentropy):
         reject_others(self, given, ignore_class=None, axis=-1)
 
     def from_scores(self, y: Tensor, z: Tensor) -> Tensor:
-        return ops.logsumexp(z, -1) - ops.sum(ops.where(one_hot(y, z), z, 0), -1)
+        units = (len(z.shape) - 1,)
+        right = primitives.where(one_hot(y, z), primitives.log_softmax(z, axis=units), 0)
+        return -primitives.sum(right, axis=units, keepdims=False)
 
     def from_probabilities(self, y: Tensor, a: Tensor) -> Tensor:
         return self.from_scores(y, ops.log(ops.clip(a, EPSILON, 1 - EPSILON)))

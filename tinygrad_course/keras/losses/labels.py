@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tinygrad_course.keras.losses.base import check_same_shape
 
 _ROUND_OFF = 1e-6
+_FEW = 128  # labels; an eager loss checks each batch, and for so few a set is quicker than NumPy
 _RENUMBER = "y = np.unique(y, return_inverse=True)[1]"
 
 
@@ -116,6 +117,8 @@ def check_class_numbers(labels: NDArray[Any], output: tuple[int, ...]) -> None:
                 else "Pass one column of labels, with a row for each row of the output."
             )
         )
+    if labels.size <= _FEW and set(labels.ravel().tolist()).issubset(range(units)):
+        return
     if not are_whole(labels):
         raise ValueError(
             f"y holds the labels {found(labels)}, but sparse cross-entropy needs whole class "

@@ -78,14 +78,15 @@ class Model(Trainer, Layer):
         return f"Model {self.name!r}"
 
     def _convert(self, inputs: Any) -> Any:
-        if not isinstance(inputs, (Tensor, np.ndarray)) and _holds_tables(inputs):
+        is_array = isinstance(inputs, (Tensor, np.ndarray))
+        if is_array and self.graph is not None and len(self.graph.inputs) == 1:
+            return self._convert_one(inputs, self.graph.inputs[0])
+        if not is_array and _holds_tables(inputs):
             arrays = read_inputs(self, inputs)  # which matches the columns by name
             inputs = arrays if len(arrays) > 1 else arrays[0]
         if self.graph is None:
             return super()._convert(inputs)
         wanted = self.graph.inputs
-        if len(wanted) == 1 and isinstance(inputs, (Tensor, np.ndarray)):
-            return self._convert_one(inputs, wanted[0])
         if isinstance(inputs, Mapping):
             keyed = self.graph.input if isinstance(self.graph.input, dict) else None
             names = list(keyed or [tensor.name for tensor in wanted])
@@ -107,16 +108,22 @@ class Model(Trainer, Layer):
             return x
         x = self._as_tensor(x, "biuf", wanted.dtype)
         # One feature may come as a column or as a flat array.
-        if x.ndim == 1 and wanted.shape[1:] == (1,):
-            return reshape(x, (-1, 1))
-        return reshape(x, (-1,)) if x.shape[1:] == (1,) and len(wanted.shape) == 1 else x
+        match x.shape, wanted.shape:
+            case [_], [_, 1]:
+                return reshape(x, (-1, 1))
+            case [_, 1], [_]:
+                return reshape(x, (-1,))
+        return x
 
     def check_input(self, shape: Any) -> None:
         if self.graph is None:
             return
+        inputs = self.graph.inputs
+        if type(shape) is tuple and len(inputs) == 1 and shape[1:] == inputs[0].shape[1:]:
+            return  # the usual case, kept quick
         shapes = list(shape.values()) if isinstance(shape, dict) else shape
         shapes = shapes if isinstance(shapes, list) else [shapes]
-        for found, wanted in zip(shapes, self.graph.inputs, strict=True):
+        for found, wanted in zip(shapes, inputs, strict=True):
             if found[1:] != wanted.shape[1:] and not fits(found[1:], wanted.shape[1:]):
                 fix = "Give it one row per example, with the features that it was built for."
                 if fits(found, wanted.shape[1:]):

@@ -83,6 +83,11 @@ class Sequential(Model):
         start = Input(input_shape[1:], dtype=self._chain[0].dtype)
         self._connect(start, self._chain)
 
+    def call(self, inputs: Any) -> Any:
+        for layer in self._chain:
+            inputs = layer(inputs)
+        return inputs
+
     def _connect(self, start: Symbolic, layers: list[Layer]) -> None:
         self._extend(Graph(start, start), layers)
 

@@ -199,8 +199,8 @@ class Graph:
 
 
 def _is_a_safeguard(node: Tensor) -> bool:
-    """These functions shift their input to avoid overflow. The shift changes no result."""
-    return node.scope is not None and node.scope.label in ("log_softmax", "logaddexp")
+    """logaddexp stacks its inputs with a mask, to avoid overflow. The mask changes no result."""
+    return node.scope is not None and node.scope.label == "logaddexp"
 
 
 def _leaves(cards: Iterable[Card]) -> list[Tensor]:
