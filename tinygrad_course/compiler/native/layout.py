@@ -42,12 +42,12 @@ def dense_strides(shape: Shape) -> Shape:
 
 
 def vector_axis(shape: Shape, lanes: int) -> int | None:
-    """The last axis, unless another would fill the vectors twice as well."""
+    """The last axis, unless another would fill the vectors half as well again."""
     if not shape:
         return None
     fill = [size / round_up(size, lanes) for size in shape]
     best = max(reversed(range(len(shape))), key=fill.__getitem__)
-    return best if fill[best] >= 2 * fill[-1] else len(shape) - 1
+    return best if fill[best] >= 1.5 * fill[-1] else len(shape) - 1
 
 
 def state_axis(shape: Shape, lanes: int) -> int | None:
