@@ -51,7 +51,7 @@ class _Product:
         row_cost = 1 / 4 if self.a.op.nbytes > CACHED else 1 / 16
         # Whether each tile's maps wait for the next tile's sum, which needs a turn for each cell.
         self.lags = any(op.name == "sqrt" for op in kernel) and self.depth in WORTH_LAGGING
-        self.lags &= rows * vectors > 2 * registers
+        self.lags &= rows * vectors > 2 * registers and registers > 16  # the maps need some too
         if self.lags:
             registers = min(registers, self.depth + 2)
         self.tiling = tiling = best_tiling(rows, vectors, self.depth, registers, tallest, row_cost)
