@@ -23,6 +23,7 @@ import numpy as np
 from tinygrad_course.autodiff import PRIMITIVES
 from tinygrad_course.compiler.backend import Unsupported
 from tinygrad_course.compiler.native.layout import (
+    CACHED,
     Op,
     View,
     dense_strides,
@@ -34,6 +35,7 @@ from tinygrad_course.compiler.native.products import DEEPEST
 from tinygrad_course.compiler.program import Node, Program, Shape
 
 BOOL, INT32 = np.dtype(bool), np.dtype(np.int32)
+WORTH_TURNING = 96  # vectors in a row of a product; it reads a large `a` too often to go by columns
 
 
 class Lowered:
@@ -208,6 +210,8 @@ class Lowered:
             return self._dots(self._along(a, 1), self._along(b.transpose((1, 0)), 1), shape)
         if form == "rows":
             a, b = b.transpose((1, 0)), a.transpose((1, 0))
+        if a.op.nbytes > CACHED and b.shape[1] >= WORTH_TURNING * self.lanes:
+            a = self._along(a, 1)
         axis = 1 if form == "columns" and rows > 1 else 0
         return self._add("product", shape, dtype, [a, self._along(b, 1)], axis).view(shape)
 

@@ -159,8 +159,10 @@ class _Product:
         def vectors(k: Index) -> list[Value]:
             if corner is not None:
                 start = code.offset(corner, k * b.strides[0], dtype)
-            else:  # the processor cannot guess which example comes next
-                start, soon = (code.address(b, [k + ahead, column]) for ahead in (0, LOOK_AHEAD))
+            else:
+                start = code.address(b, [k, column])
+            if corner is None and b.op.nbytes > CACHED:  # nothing else can guess the next example
+                soon = code.address(b, [k + LOOK_AHEAD, column])
                 for entry in range(0, self.width * code.lanes + 1, LINE // dtype.itemsize):
                     code.prefetch(code.offset(soon, entry, dtype))
             if not b.strides[1]:
