@@ -103,6 +103,8 @@ def _expression(op: str, node: Node, arguments: list[str]) -> str:
     match op:
         case "negative":
             return f"-{x}"
+        case "cast" if not node.shape and node.dtype.kind == "f":
+            return f"np.{node.dtype.type.__name__}({x})"
         case "cast":
             return f"{x}.astype(np.{node.dtype.type.__name__})"
         case "reshape":
@@ -149,7 +151,12 @@ class NumpyMachine:
         self.careful = careful
         self.source = source(self.program, careful)
         names = self.program.names()
-        constants = {names[node]: node.value for node in self.program.constants}
+        # A number is quickest as an array with no axes beside arrays, and as a scalar elsewhere.
+        beside_arrays = {x for node in self.program.nodes if node.shape for x in node.inputs}
+        constants = {
+            names[node]: node.value if node in beside_arrays else node.value[()]
+            for node in self.program.constants
+        }
         namespace: dict[str, Any] = {"np": np, **_FUNCTIONS, **constants}
         exec(_compiled(self.source), namespace)
         self._run = namespace.pop("run")
