@@ -68,6 +68,15 @@ def backward_by_hand(contender, name, folder):
     return float(call()[0]), repeatedly(call)
 
 
+def own_loop(contender, name, folder):
+    """Seconds per step of a training loop that is written out."""
+    trainer, X, y = make(contender, name, folder)
+    step, starts = trainer.own_step(), range(0, 3200, 32)
+    batches = [(X[i : i + 32], y[i : i + 32].astype(np.int64)) for i in starts]
+    turn = repeatedly(lambda: [step(*batch) for batch in batches], len(batches))
+    return cross_entropy(trainer.predict(X[:2000]), y[:2000]), turn
+
+
 def scalar_chain(contender, name, folder):
     """Seconds per operation, forward and backward."""
     trainer, _, _ = make(contender, name, folder)

@@ -51,6 +51,7 @@ ROWS = {
     "eager digits": Row("backward", "digits", ["PyTorch"]),
     "eager digits, by hand": Row("backward_by_hand", "digits", ["PyTorch"]),
     "eager scalars": Row("scalar_chain", "blobs", ["PyTorch"]),
+    "eager tape loop": Row("own_loop", "digits", ["PyTorch", KERAS]),
     "eager tape step": Row("tape_step", "blobs", [KERAS]),
     **{
         f"no llvmlite {name}": Row(

@@ -61,6 +61,19 @@ class Trainer:
 
         return backward
 
+    def own_step(self):
+        """A step of a loop that the user writes. TensorFlow is much faster for its `function`."""
+        tf, model = import_tensorflow(self.library), self.model
+
+        @tf.function
+        def step(X, y):
+            with tf.GradientTape() as tape:
+                loss = self.loss(y, model(X))
+            weights = model.trainable_variables
+            model.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
+
+        return step
+
     @staticmethod
     def scalar(value):
         from tinygrad_course import Tensor

@@ -55,6 +55,13 @@ class Trainer:
 
         return backward
 
+    def own_step(self):
+        def step(X, y):
+            self._backward(torch.from_numpy(X), torch.from_numpy(y))
+            self.optimizer.step()
+
+        return step
+
     @staticmethod
     def scalar(value):
         return torch.tensor(value, dtype=torch.float64, requires_grad=True)

@@ -16,7 +16,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -127,6 +127,21 @@ def _compiled(text: str) -> CodeType:
     return compile(text, "<a step, as NumPy>", "exec")
 
 
+def function(program: Program, careful: bool = True) -> Callable[..., Any]:
+    """The `run` that `source` writes."""
+    names = program.names()
+    # A number is quickest as an array with no axes beside arrays, and as a scalar elsewhere.
+    beside_arrays = {x for node in program.nodes if node.shape for x in node.inputs}
+    constants = {
+        names[node]: node.value if node in beside_arrays else node.value[()]
+        for node in program.constants
+    }
+    namespace: dict[str, Any] = {"np": np, **_FUNCTIONS, **constants}
+    exec(_compiled(source(program, careful)), namespace)
+    run: Callable[..., Any] = namespace.pop("run")
+    return run
+
+
 class NumpyMachine:
     """Runs a program as generated Python."""
 
@@ -148,18 +163,7 @@ class NumpyMachine:
         self._write(careful=not program.updates)
 
     def _write(self, careful: bool) -> None:
-        self.careful = careful
-        self.source = source(self.program, careful)
-        names = self.program.names()
-        # A number is quickest as an array with no axes beside arrays, and as a scalar elsewhere.
-        beside_arrays = {x for node in self.program.nodes if node.shape for x in node.inputs}
-        constants = {
-            names[node]: node.value if node in beside_arrays else node.value[()]
-            for node in self.program.constants
-        }
-        namespace: dict[str, Any] = {"np": np, **_FUNCTIONS, **constants}
-        exec(_compiled(self.source), namespace)
-        self._run = namespace.pop("run")
+        self.careful, self._run = careful, function(self.program, careful)
 
     def run_once(self, batch: Sequence[Array]) -> Sequence[Array]:
         """The outputs for one batch, of a program that changes no state."""

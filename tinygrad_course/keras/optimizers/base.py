@@ -12,6 +12,7 @@ import numpy as np
 from tinygrad_course import autodiff as ops
 from tinygrad_course.autodiff import Tensor, TensorLike, Variable, as_tensor
 from tinygrad_course.keras.component import Component
+from tinygrad_course.keras.optimizers import replay
 from tinygrad_course.keras.optimizers.schedules import LearningRateSchedule
 from tinygrad_course.keras.settings import number, reject_others
 
@@ -160,7 +161,9 @@ class Optimizer(Component):
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[TensorLike | None, Variable]]) -> None:
         """Take one step, given pairs of a gradient and its variable."""
-        pairs = list(grads_and_vars)
+        replay.update(self, list(grads_and_vars), self._update)
+
+    def _update(self, pairs: replay.Pairs) -> None:
         variables = [variable for _, variable in pairs]
         self._check_familiar(variables)
         self.build(variables)
@@ -222,7 +225,7 @@ def _optional(name: str, value: float | None) -> float | None:
     return None if value is None else number(name, value)
 
 
-def _usable_gradients(pairs: list[tuple[TensorLike | None, Variable]]) -> dict[Variable, Tensor]:
+def _usable_gradients(pairs: replay.Pairs) -> dict[Variable, Tensor]:
     """Each variable's gradient, cut from the graph and in the variable's dtype."""
     gradients = {}
     for given, variable in pairs:
