@@ -7,7 +7,7 @@ import pytest
 
 import tinygrad_course as tg
 from tests.training.helpers import OPTIONS, assert_same_weights, data, on_every_backend
-from tinygrad_course.compiler import Stepper
+from tinygrad_course.compiler import Passes
 from tinygrad_course.keras.callbacks import Callback
 from tinygrad_course.keras.optimizers import SGD
 
@@ -52,7 +52,7 @@ def test_the_weights_and_history_are_those_of_one_epoch_at_a_time(backend, batch
 @pytest.mark.parametrize("batch_size", [30, 50])
 def test_divergence_is_undone_alike_wherever_it_falls(backend, batch_size, monkeypatch):
     for at_once in (2, 3):
-        monkeypatch.setattr("tinygrad_course.keras.training.loop.MOST_PASSES", at_once)
+        monkeypatch.setattr("tinygrad_course.keras.training.scoring.MOST_PASSES", at_once)
         for rate in np.geomspace(8, 200, 6):
             watched, unwatched = watched_and_not(backend, list, rate, batch_size=batch_size)
             assert len(unwatched.history.epoch) < 150
@@ -61,12 +61,12 @@ def test_divergence_is_undone_alike_wherever_it_falls(backend, batch_size, monke
 
 def test_short_epochs_do_share_calls(monkeypatch):
     pytest.importorskip("llvmlite")
-    passes, run_passes = [], Stepper.run_passes
+    passes, run = [], Passes.run
 
-    def counted(self, rows, orders, batch_size):
+    def counted(self, orders):
         passes.append(len(orders))
-        return run_passes(self, rows, orders, batch_size)
+        return run(self, orders)
 
-    monkeypatch.setattr(Stepper, "run_passes", counted)
+    monkeypatch.setattr(Passes, "run", counted)
     watched_and_not("native", list, 0.01, batch_size=7)
     assert passes == [64, 64, 21]  # the first epoch compiles

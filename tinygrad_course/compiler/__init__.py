@@ -6,9 +6,19 @@ falls back on plain eager calls whenever a trace would freeze something that can
 """
 
 from tinygrad_course.compiler.backend import Rows, Unsupported
+from tinygrad_course.compiler.passes import Passes
 from tinygrad_course.compiler.program import Program
 from tinygrad_course.compiler.stepper import NotFinite, Stepper
 from tinygrad_course.compiler.tracing import Trace
 from tinygrad_course.compiler.user_code import Fingerprint
 
-__all__ = ["Fingerprint", "NotFinite", "Program", "Rows", "Stepper", "Trace", "Unsupported"]
+__all__ = [
+    "Fingerprint",
+    "NotFinite",
+    "Passes",
+    "Program",
+    "Rows",
+    "Stepper",
+    "Trace",
+    "Unsupported",
+]

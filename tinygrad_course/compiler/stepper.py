@@ -124,7 +124,7 @@ class Stepper:
                     yield size, outputs
                     continue
             steps = 1 if start < cautious_until else min((stop - start) // size, machine.most_steps)
-            outputs = self._attempt(machine, rows, order, start, steps)
+            outputs = self.attempt(machine, rows, order, start, steps)
             if outputs is None and steps > 1:
                 cautious_until = start + steps * size  # find the step that failed
                 continue
@@ -132,42 +132,14 @@ class Stepper:
                 # The referee: it raises the real error, or shows that the step was fine after all.
                 self.replays += 1
                 eager = Eager(self.step, size, self._eager_memory)
-                outputs = self._attempt(eager, rows, order, start, 1)
+                outputs = self.attempt(eager, rows, order, start, 1)
                 assert outputs is not None
             start += steps * size
             yield size, outputs
 
-    def most_passes(self, rows: Rows, batch_size: int) -> int:
-        """How many whole passes over these rows `run_passes` can make in one call."""
-        machine = self._for_passes(rows, batch_size)
-        return 0 if machine is None else machine.most_steps // -(-rows.count // batch_size)
-
-    def run_passes(self, rows: Rows, orders: Array, batch_size: int) -> list[Chunk] | None:
-        """The chunks that `run` would give for each of the orders, with a row of outputs per pass.
-
-        None means that a step went wrong, and that nothing was changed: let `run` find the step.
-        """
-        machine = self._for_passes(rows, batch_size)
-        assert machine is not None
-        steps = len(orders) * -(-rows.count // batch_size)
-        outputs = self._attempt(machine, rows, orders.ravel(), 0, steps)
-        if outputs is None:
-            return None
-        outputs = [output.reshape(len(orders), -1) for output in outputs]
-        sizes = _batch_sizes(rows, batch_size)
-        each = len(outputs) // len(sizes)
-        return [(size, outputs[i * each : (i + 1) * each]) for i, size in enumerate(sizes)]
-
-    def _for_passes(self, rows: Rows, batch_size: int) -> Machine | None:
-        sizes = _batch_sizes(rows, batch_size)
-        full, *short = [self._machines.get((size, rows.signature, False)) for size in sizes]
-        if full is None or not short:
-            return full
-        if full.backend != "native":
-            return None
-        from tinygrad_course.compiler.native import Relay
-
-        return Relay.of(full, short[0], rows, rows.count // batch_size)
+    def machine_for(self, rows: Rows, size: int) -> Machine | None:
+        """The machine that `run` has made for batches of this size, if it has met any."""
+        return self._machines.get((size, rows.signature, False))
 
     def shortcut(self, batch: Sequence[Array]) -> Sequence[Array] | None:
         """The outputs for one light batch, if one like it has been run and no state changes.
@@ -179,9 +151,10 @@ class Stepper:
             return machine.run_once(batch)
         return None
 
-    def _attempt(
+    def attempt(
         self, machine: Machine, rows: Rows, order: Order, start: int, steps: int
     ) -> list[Array] | None:
+        """The outputs of some steps; or None, with nothing changed, if one of them went wrong."""
         memory = self._use(machine.memory)
         outputs: list[Array] | None
         if isinstance(machine, Eager):
@@ -322,12 +295,6 @@ def has_llvm() -> bool:
     except ImportError:
         return False
     return tuple(map(int, llvmlite.__version__.split(".")[:2])) >= OLDEST_LLVMLITE
-
-
-def _batch_sizes(rows: Rows, batch_size: int) -> list[int]:
-    """The size of a full batch, and of the last one if that is smaller."""
-    size = min(batch_size, rows.count)
-    return [size, rows.count % size] if rows.count % size else [size]
 
 
 def _not_native(reason: str) -> Unsupported:
