@@ -90,12 +90,13 @@ class Scoring:
             if not coming:
                 return
             together = self._run_together(passes, coming) if len(coming) > 1 else None
-            for number, order in enumerate(coming):
-                if together is None:
-                    yield self.run(order, NO_HOOKS, bar)
-                else:
-                    bar.advance(self.rows.count)
-                    yield step.logs(together[number], self.rows.count)
+            if together is None:
+                yield from (self.run(order, NO_HOOKS, bar) for order in coming)
+                continue
+            *earlier, last = [step.logs(sums, self.rows.count) for sums in together]
+            yield from earlier
+            bar.advance(len(coming) * self.rows.count)  # drawing is slow, so the history goes first
+            yield last
 
     def _run_together(self, passes: Passes, orders: list[Order]) -> list[list[float]] | None:
         """The sums of each pass, or None if a step went wrong."""
