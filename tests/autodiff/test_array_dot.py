@@ -35,3 +35,19 @@ def test_looking_at_a_value_is_no_fault():
     X.dot(w)
     J.backward()
     assert w.grad.tolist() == [6, 9]
+
+
+@pytest.mark.parametrize("options", [{}, {"run_eagerly": True}])
+@pytest.mark.parametrize("regularizer", [None, "l2"])
+def test_fit_refuses_it_in_a_layer(regularizer, options):
+    class Mixing(tg.keras.layers.Layer):
+        def build(self, input_shape):
+            self.w = self.add_weight((2, 2), regularizer=regularizer)
+
+        def call(self, inputs):
+            return inputs @ np.eye(2, dtype=np.float32).dot(self.w)
+
+    model = tg.Sequential([Mixing(), tg.Dense(1)])
+    model.compile("sgd", "mse", **options)
+    with pytest.raises(TypeError, match="Write X @ w"):
+        model.fit(X, X[:, 0], verbose=0)

@@ -158,7 +158,7 @@ CASES = {
         ("cast", partial(unary, dtype=np.dtype(np.longdouble))),
         ("chain add subtract multiply divide maximum minimum", binary),
         ("power", power),
-        ("floor_divide", floor_divide),
+        ("floor_divide mod", floor_divide),
         ("where", where),
         ("sum max min logsumexp", reduction),
         ("softmax log_softmax", softmax),

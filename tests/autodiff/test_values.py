@@ -248,3 +248,8 @@ def test_a_length_of_zero_has_slope_zero(function):
 
 def test_a_float16_mean_does_not_overflow():
     assert tg.mean(np.full(100_000, 100, np.float16)).item() == 100
+
+
+@pytest.mark.parametrize(("a", "b"), [(1e17, 3.0), (1.0, 0.1), (5.0, np.inf), (-7.5, 2.0), (7, -2)])
+def test_a_remainder_is_exactly_python_s(a, b):
+    assert (tg.Tensor(a) % b).item() == (a % tg.Tensor(b)).item() == a % b

@@ -44,6 +44,7 @@ def test_functions_are_right_to_a_few_units_in_the_last_place(name, dtype):
         tg.maximum,
         tg.minimum,
         lambda a, b: a**b,
+        lambda a, b: a % b,
         lambda a, b: tg.relu(a) + tg.sigmoid(b),
         lambda a, b: tg.softplus(a) * tg.sign(b),
         lambda a, b: (a > b) | (a == b),
@@ -64,6 +65,7 @@ def test_integer_division_never_traps():
     a, b = (grid.ravel() for grid in np.meshgrid(values, values))
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(natively(lambda a, b: a // b, a, b), a // b)
+        np.testing.assert_array_equal(natively(lambda a, b: a % b, a, b), a % b)
 
 
 def test_long_sums_keep_their_accuracy():

@@ -84,10 +84,10 @@ class Operators:
         return ad.primitives.floor_divide(other, self)
 
     def __mod__(self, other: TensorLike) -> Tensor:
-        return self - self // other * other
+        return ad.primitives.mod(self, other)
 
     def __rmod__(self, other: TensorLike) -> Tensor:
-        return other - self.__rfloordiv__(other) * self
+        return ad.primitives.mod(other, self)
 
     def __pow__(self, other: TensorLike) -> Tensor:
         return ad.primitives.power(self, other)

@@ -46,6 +46,9 @@ divide = elementwise("divide", operator.truediv,
 power = elementwise("power", operator.pow,
     lambda g, out, a, b: chain(g, chain(b, a ** (b - 1))),  # so x ** 0 has slope 0, even at 0
     lambda g, out, a, b: chain(g, chain(out, log(_as_wide_as(out, a)))))
+mod = elementwise("mod", operator.mod,
+    lambda g, out, a, b: g,
+    lambda g, out, a, b: chain(g, -(a // b)))
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
 identity = elementwise("identity", lambda x: x, lambda g, out, x: g)
 cast = elementwise("cast", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)

@@ -63,6 +63,13 @@ def _floor_divide(a: Value, b: Value) -> Value:
     return b.equals(0).select(0, flips.select(-a, quotient))
 
 
+def _mod(a: Value, b: Value) -> Value:
+    if a.dtype.kind != "f":
+        return b.equals(0).select(0, a - _floor_divide(a, b) * b)
+    rest = a % b  # it has the sign of a, where Python's has that of b
+    return (rest.differs(0) & ((rest < 0) ^ (b < 0))).select(rest + b, rest)
+
+
 def _noise(key: Value, position: Value) -> Value:
     def scramble(bits: Value) -> Value:
         for shift, factor in NOISE_ROUNDS:
@@ -79,6 +86,7 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "multiply": operator.mul,
     "divide": operator.truediv,
     "floor_divide": _floor_divide,
+    "mod": _mod,
     "power": _power,
     "chain": _chain,
     "negative": operator.neg,

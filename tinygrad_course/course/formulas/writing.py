@@ -40,6 +40,7 @@ _OPERATORS = {
     "multiply": ("*", PRODUCT),
     "divide": ("/", PRODUCT),
     "floor_divide": ("//", PRODUCT),
+    "mod": ("%", PRODUCT),
     "matmul": ("@", PRODUCT),
     "bitwise_and": ("&", TEST),
     "bitwise_or": ("|", TEST),

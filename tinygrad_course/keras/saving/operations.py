@@ -53,6 +53,7 @@ _TABLE = [
     *_rows("ops.numpy", 2, Add=p.add, Subtract=p.subtract, Multiply=p.multiply, Power=p.power),
     *_rows("ops.numpy", 2, TrueDivide=p.divide, Divide=p.divide, FloorDivide=p.floor_divide),
     *_rows("ops.numpy", 2, Maximum=p.maximum, Minimum=p.minimum, Matmul=ad.matmul, Dot=ad.dot),
+    *_rows("ops.numpy", 2, Mod=p.mod),
     *_rows("ops.numpy", 2, Greater=p.greater, GreaterEqual=p.greater_equal, Equal=p.equal),
     *_rows("ops.numpy", 2, Less=_less, LessEqual=_less_equal, NotEqual=_not_equal),
     *_rows("ops.numpy", 2, LogicalAnd=p.bitwise_and, LogicalOr=p.bitwise_or),

@@ -7,7 +7,9 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from tinygrad_course.autodiff import Tensor, gradients, no_grad, recording
+from tinygrad_course.autodiff import Tensor, gradients, history, no_grad, recording
+from tinygrad_course.autodiff.array_dot import refuse_if_dotted
+from tinygrad_course.autodiff.tensor import births
 from tinygrad_course.compiler import Fingerprint, Stepper
 from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.layers.nesting import find, replace
@@ -61,16 +63,17 @@ class TestStep(Step):
     def compute(self, *batch: Tensor) -> list[Any]:
         *inputs, y = batch[:-1] if self.weighted else batch
         x = _one_or_list(inputs)
+        start = next(births)
         with recording(self.trains):
             y_pred = self.model(x, training=self.trains)
             loss = self.model.compute_loss(x, y, y_pred, batch[-1] if self.weighted else None)
         with no_grad():
             totals = [metric.totals(y, y_pred) for metric in self.metrics]
         self.totals_per_metric = [len(each) for each in totals]
-        self.learn_from(loss)
+        self.learn_from(loss, start)
         return [loss, *(total for each in totals for total in each)]
 
-    def learn_from(self, loss: Tensor) -> None:
+    def learn_from(self, loss: Tensor, start: int) -> None:
         """A test learns nothing."""
 
     def logs(self, sums: list[float], rows: int) -> dict[str, float]:
@@ -91,8 +94,9 @@ class TrainStep(TestStep):
         model.optimizer.build(model.trainable_variables)
         super().__init__(model, wanted, metrics, weighted)
 
-    def learn_from(self, loss: Tensor) -> None:
+    def learn_from(self, loss: Tensor, start: int) -> None:
         weights, optimizer = self.model.trainable_variables, self.model.optimizer
+        refuse_if_dotted({*weights, *history(loss)}, start, loss.birth)
         optimizer.apply_gradients(zip(gradients(loss, weights), weights, strict=True))
 
 
