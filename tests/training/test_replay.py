@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tinygrad_course as tg
+from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.optimizers import SGD, Adam, AdamW, RMSprop, replay, schedules
 
 OPTIMIZERS = [
@@ -44,7 +45,7 @@ def test_every_rule_is_replayed_to_the_last_bit(make, monkeypatch):
     repeats, repeat = [], replay._Replay.repeat
     monkeypatch.setattr(replay._Replay, "repeat", lambda *args: repeats.append(repeat(*args)))
     assert_replay_changes_nothing(monkeypatch, make)
-    assert len(repeats) == 40
+    assert len(repeats) == 39  # the first update makes the state, and the next twenty are eager
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,7 @@ def test_every_rule_is_replayed_to_the_last_bit(make, monkeypatch):
         lambda optimizer, weights, gradients: setattr(optimizer, "learning_rate", 0.5),
         lambda optimizer, weights, gradients: setattr(optimizer, "beta_1", 0.5),
         lambda optimizer, weights, gradients: setattr(optimizer, "weight_decay", 0.5),
+        lambda optimizer, weights, gradients: optimizer.state.clear(),
         lambda optimizer, weights, gradients: optimizer.iterations.assign(3),
         lambda optimizer, weights, gradients: weights[1].assign(np.zeros(4)),
         lambda optimizer, weights, gradients: gradients.__setitem__(0, None),
@@ -99,3 +101,20 @@ def test_a_replayed_optimizer_can_be_copied_and_is_freed():
     del optimizer
     gc.collect()
     assert alive() is None
+
+
+def test_an_eager_fit_calls_the_rule_at_every_step(monkeypatch):
+    calls, rule = [], Adam.update_step
+    monkeypatch.setattr(Adam, "update_step", lambda *args: calls.append(rule(*args)))
+    model = tg.Sequential([tg.Dense(1, use_bias=False)])
+    model.compile("adam", "mse", run_eagerly=True)
+    model.fit(np.ones((50, 1)), np.ones(50), batch_size=1, verbose=0)
+    assert len(calls) == 50
+
+
+def test_a_loop_s_optimizer_does_not_make_other_models_compile_again():
+    optimizer = Adam()
+    descend(optimizer)
+    edit = Component.last_edit
+    optimizer.weight_decay = 0.1
+    assert Component.last_edit == edit

@@ -63,6 +63,9 @@ from tinygrad_course.autodiff.shapes import (
 from tinygrad_course.autodiff.tape import GradientTape
 from tinygrad_course.autodiff.tensor import Axis, Tensor, TensorLike, Variable, as_floats, as_tensor
 from tinygrad_course.autodiff.transforms import grad, value_and_grad
+from tinygrad_course.autodiff.twins import add_twins
+
+add_twins(vars(primitives))
 
 __all__ = [
     "PRIMITIVES",

@@ -16,7 +16,6 @@ import numpy as np
 
 from tinygrad_course.autodiff import forward
 from tinygrad_course.autodiff.primitive import Primitive, RulePerPosition, declare
-from tinygrad_course.autodiff.twins import add_twins
 
 elementwise = partial(declare, "elementwise")
 reduction = partial(declare, "reduction")
@@ -180,6 +179,3 @@ def place_of(position: int, parts: Any, axis: int) -> tuple[slice, ...]:
     for part in parts[:position]:
         start += part.shape[axis]
     return (slice(None),) * axis + (slice(start, start + parts[position].shape[axis]),)
-
-
-add_twins(globals())

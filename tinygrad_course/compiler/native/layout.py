@@ -42,7 +42,7 @@ def dense_strides(shape: Shape) -> Shape:
 
 
 def vector_axis(shape: Shape, lanes: int) -> int | None:
-    """The last axis, unless another would fill the vectors half as well again."""
+    """The last axis, unless another would fill the vectors 1.5 times as well."""
     if not shape:
         return None
     fill = [size / round_up(size, lanes) for size in shape]
@@ -54,7 +54,8 @@ def state_axis(shape: Shape, lanes: int) -> int | None:
     """A tall matrix lies by columns, if that saves more padding than its `dots` would cost."""
     if len(shape) == 2:
         rows, columns = shape
-        if columns * (parts(rows, lanes) + 3) < rows * parts(columns, lanes):
+        adding_up = 3  # the cost of summing the lanes of a dot product, in vectors
+        if columns * (parts(rows, lanes) + adding_up) < rows * parts(columns, lanes):
             return 0
     return vector_axis(shape, lanes)
 

@@ -129,12 +129,11 @@ class Layer(Weighted):
             if position is not None and training is not None:
                 kwargs["training"] = training
 
+        # Most layers inherit the flag, and setting it again would take as long as a small sum.
         token = training_flag.set(training) if training is not outer else None
         try:
-            if was_built := self.built:
-                self.check_input(shape)
-            else:
-                self._prepare(shape)
+            was_built = self.built
+            self._prepare(shape)
             with scope("layer", self):
                 outputs = self.call(inputs, *args, **kwargs)
             if not was_built and self._made_in_a_call:

@@ -147,7 +147,7 @@ class Loss(Disposable):
         self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
     ) -> Tensor:
         """The loss of the batch: by default Σ weight · loss / the number of examples."""
-        if not hasattr(self, "reduction"):
+        if "reduction" not in vars(self):
             raise TypeError(f"Start {type(self).__name__}.__init__ with super().__init__().")
         with ops.scope("loss", self):
             true, predicted = same_dtype(y_true, y_pred, self.dtype)

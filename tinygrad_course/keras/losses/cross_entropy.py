@@ -180,8 +180,8 @@ class SparseCategoricalCrossentropy(Crossentropy):
 
     def from_scores(self, y: Tensor, z: Tensor) -> Tensor:
         units = (len(z.shape) - 1,)
-        right = primitives.where(one_hot(y, z), primitives.log_softmax(z, axis=units), 0)
-        return -primitives.sum(right, axis=units, keepdims=False)
+        right = primitives.where(one_hot(y, z), -primitives.log_softmax(z, axis=units), 0)
+        return primitives.sum(right, axis=units, keepdims=False)
 
     def from_probabilities(self, y: Tensor, a: Tensor) -> Tensor:
         return self.from_scores(y, ops.log(ops.clip(a, EPSILON, 1 - EPSILON)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ def fit(
 
     logs: Logs = {}
     hooks.call("on_train_begin", {})
-    with Bar(len(plan.epochs) * count, shown=plan.verbose == 1) as bar, training:
+    bar = Bar(len(plan.epochs) * count, shown=plan.verbose == 1)
+    with bar, training, _completing(history, training, plan.epochs):
         orders = (permutation(setup.shuffler, count) if plan.shuffle else None for _ in plan.epochs)
         is_watched = bool(validation or hooks.callbacks)
         if is_watched or plan.verbose == 2:
@@ -83,6 +85,16 @@ def fit(
     setup.history = history  # a callback may have run a fit of its own
     hooks.call("on_train_end", logs)
     return history
+
+
+@contextmanager
+def _completing(history: History, training: Scoring, epochs: range) -> Iterator[None]:
+    """If a fit is cut short, record the epochs that had run ahead of its loop."""
+    try:
+        yield
+    finally:
+        for epoch, logs in zip(epochs[len(history.epoch) :], training.unreported(), strict=False):
+            history.on_epoch_end(epoch, logs)
 
 
 def train_once(model: Any, examples: Examples) -> Logs:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,6 +43,7 @@ class Scoring:
         self.step = self._fresh_step()
         self.examples, self.epoch = examples, 0
         self._has_warned = False
+        self._unreported: deque[list[float]] = deque()
 
     def __enter__(self) -> Scoring:
         return self
@@ -93,10 +95,14 @@ class Scoring:
             if together is None:
                 yield from (self.run(order, NO_HOOKS, bar) for order in coming)
                 continue
-            *earlier, last = [step.logs(sums, self.rows.count) for sums in together]
-            yield from earlier
-            bar.advance(len(coming) * self.rows.count)  # drawing is slow, so the history goes first
-            yield last
+            self._unreported.extend(together)
+            bar.advance(len(coming) * self.rows.count)
+            yield from self.unreported()
+
+    def unreported(self) -> Iterator[Logs]:
+        """The logs of the passes that have been made, and not given yet."""
+        while self._unreported:
+            yield self.step.logs(self._unreported.popleft(), self.rows.count)
 
     def _run_together(self, passes: Passes, orders: list[Order]) -> list[list[float]] | None:
         """The sums of each pass, or None if a step went wrong."""

@@ -14,6 +14,7 @@ from tinygrad_course.compiler import Fingerprint, Stepper
 from tinygrad_course.keras.component import Component
 from tinygrad_course.keras.layers.nesting import find, replace
 from tinygrad_course.keras.metrics import Metric
+from tinygrad_course.keras.optimizers import replay
 
 _PLACEHOLDER = Tensor(0)
 
@@ -97,7 +98,8 @@ class TrainStep(TestStep):
     def learn_from(self, loss: Tensor, start: int) -> None:
         weights, optimizer = self.model.trainable_variables, self.model.optimizer
         refuse_if_dotted({*weights, *history(loss)}, start, loss.birth)
-        optimizer.apply_gradients(zip(gradients(loss, weights), weights, strict=True))
+        with replay.switched_off():
+            optimizer.apply_gradients(zip(gradients(loss, weights), weights, strict=True))
 
 
 def _one_or_list(inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
