@@ -64,6 +64,11 @@ def reduction(op, draw, rng):
     return partial(op, **settings), spread(rng, shape)
 
 
+def mean(op, draw, rng):
+    averaged, arrays = reduction(op, draw, rng)
+    return lambda x: averaged(x, 3), arrays
+
+
 def softmax(op, draw, rng):
     shape = draw(shapes(min_dims=1))
     return partial(op, axis=some_axes(draw, shape)), spread(rng, shape)
@@ -161,6 +166,7 @@ CASES = {
         ("floor_divide mod", floor_divide),
         ("where", where),
         ("sum max min logsumexp", reduction),
+        ("mean", mean),
         ("softmax log_softmax", softmax),
         ("matmul chain_matmul", product),
         ("reshape", reshape),

@@ -33,7 +33,11 @@ def chain_matmul(a: Any, b: Any) -> Any:
     return np.where(spoilt, product, np.where(a_finite, a, 0) @ np.where(b_finite, b, 0))
 
 
-# The next five also run on Tensors, which is how the compiler takes them apart.
+# The next six also run on Tensors, which is how the compiler takes them apart.
+
+
+def mean(x: Any, count: int, axis: tuple[int, ...], keepdims: bool) -> Any:
+    return np.add.reduce(x, axis, keepdims=keepdims) / count
 
 
 def sigmoid(z: Any) -> Any:

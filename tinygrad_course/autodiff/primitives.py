@@ -110,6 +110,10 @@ noise = elementwise("noise", forward.noise)
 
 sum: Primitive = reduction("sum", np.add.reduce,
     lambda g, out, x, axis, keepdims: broadcast(_with_axes(g, x, axis), shape=x.shape))
+mean = composed("mean", forward.mean,
+    lambda g, out, x, count, axis, keepdims:
+        broadcast(chain(_with_axes(g, x, axis), _reciprocal(count)), shape=x.shape),
+    None)
 max = reduction("max", np.maximum.reduce, lambda *args, **params: _share(*args, **params))
 min = reduction("min", np.minimum.reduce, lambda *args, **params: _share(*args, **params))
 argmax = reduction("argmax", lambda x, axis, keepdims: x.argmax(axis[0], keepdims=keepdims))

@@ -56,12 +56,12 @@ def mean(
     a: TensorLike, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
     """The average along some axes, or of everything."""
-    with scope("mean"):
-        a = as_floats(a if dtype is None else as_tensor(a, dtype))
-        if a.dtype.itemsize == 2:  # a sum in float16, or even the count, would overflow
+    a = as_floats(a if dtype is None else as_tensor(a, dtype))
+    if a.dtype.itemsize == 2:  # a sum in float16, or even the count, would overflow
+        with scope("mean"):
             return mean(a, axis, "float32", keepdims=keepdims).astype(a.dtype)
-        axes = axes_of(a, axis)
-        return primitives.sum(a, axis=axes, keepdims=keepdims) / _count(a, axes)
+    axes = axes_of(a, axis)
+    return primitives.mean(a, _count(a, axes), axis=axes, keepdims=keepdims)
 
 
 @deferrable

@@ -21,7 +21,7 @@ def about_mode(run: Forward) -> Iterator[Phrase]:
     elif any(isinstance(x, layers.Dropout) and x.rate for x in run.model.sublayers()):
         yield ["Dropout is off, as in evaluate. Pass training=True to see it on."]
     normed = [stage for stage in run.stages if isinstance(stage.layer, layers.BatchNormalization)]
-    if any(str(node.op) == "sum" for stage in normed for node in stage.body.nodes):
+    if any(str(node.op) == "mean" for stage in normed for node in stage.body.nodes):
         yield ["BatchNormalization uses this batch's statistics: each δ hears from every example."]
     elif normed:
         yield ["BatchNormalization uses its moving statistics, as in evaluate."]
@@ -30,7 +30,7 @@ def about_mode(run: Forward) -> Iterator[Phrase]:
 def outputs_averaged(run: Backward) -> int:
     """How many outputs of one example the loss takes the mean of: 1 if it takes none."""
     for node in run.head.nodes:
-        if str(node.op) == "sum" and node.scope and node.scope.label == "mean":
+        if str(node.op) == "mean":
             shape = node.inputs[0].shape
             if len(shape) == run.output.ndim > 1 and len(shape) - 1 in node.params["axis"]:
                 # A user's loss may multiply the mean back up, so see what each term really counts.

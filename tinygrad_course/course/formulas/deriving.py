@@ -82,11 +82,10 @@ class Reader:
 
     def _inputs(self, tensor: Tensor) -> list[Formula]:
         inputs = [self.of(x, seen) for x, seen in zip(tensor.inputs, tensor.values, strict=True)]
-        if _ends_mean(tensor):
-            total = tensor.inputs[0]
-            if 0 in total.params["axis"] and total.inputs[0].shape[0] == self.examples:
-                others = constant(tensor.inputs[1] / self.examples)
-                inputs[1] = simplified("multiply", others, symbol("m", (), self.examples))
+        is_mean = str(tensor.op) == "mean"
+        if is_mean and 0 in tensor.params["axis"] and tensor.inputs[0].shape[0] == self.examples:
+            others = constant(tensor.inputs[1] / self.examples)
+            inputs[1] = simplified("multiply", others, symbol("m", (), self.examples))
         return inputs
 
     def definition(self, tensor: Tensor) -> Formula:
@@ -99,8 +98,8 @@ class Reader:
             return first
         if tensor.op.kind == "opaque":
             return node(op, (*inputs,), tensor.shape)
-        if _ends_mean(tensor) and first.op == "sum":
-            return node("mean", first.args, tensor.shape, **first.params)
+        if op == "mean":
+            return apply(op, first, **tensor.params)
         if tensor.scope and tensor.scope.label == "index" and tensor.scope.owner is not None:
             whole = first if op == "slice" else first.args[0]
             return node("slice", (whole,), tensor.shape, key=tensor.scope.owner)
@@ -151,11 +150,6 @@ def origin_of(tensor: Tensor) -> Tensor | None:
 def _plain(op: Primitive) -> Primitive:
     """The chain rule's products take special care over NaN, which a formula need not show."""
     return {"chain": primitives.multiply, "chain_matmul": primitives.matmul}.get(op.name, op)
-
-
-def _ends_mean(tensor: Tensor) -> bool:
-    in_mean = tensor.scope is not None and tensor.scope.label == "mean"
-    return in_mean and tensor.op is not None and tensor.op.name == "divide"
 
 
 def formula(tensor: Tensor, names: Mapping[Tensor, str], examples: int | None = None) -> Formula:
