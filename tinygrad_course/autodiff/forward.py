@@ -36,7 +36,7 @@ def chain_matmul(a: Any, b: Any) -> Any:
 # The next six also run on Tensors, which is how the compiler takes them apart.
 
 
-def mean(x: Any, count: int, axis: tuple[int, ...], keepdims: bool) -> Any:
+def mean(x: Any, count: int, axis: tuple[int, ...], keepdims: Any) -> Any:
     return np.add.reduce(x, axis, keepdims=keepdims) / count
 
 
