@@ -7,7 +7,6 @@ the leader simply does them all. Tasks write to separate entries, so who does on
 
 from __future__ import annotations
 
-import _thread
 import ctypes
 import functools
 import os
@@ -18,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_course.compiler.native import workers
 from tinygrad_course.compiler.native.frame import SLOTS, KernelCode
 from tinygrad_course.compiler.native.ir import INT64, Code, Index, Value
 
@@ -60,8 +60,7 @@ def team(frames: Sequence[Any], tasks: int, follow: Callable[[int], None]) -> It
             frame[SLOTS.index("team")] = board.ctypes.data
             frame[SLOTS.index("first task")] = number * tasks // len(frames)
             if number:
-                # Unlike Thread.start, this does not wait for the thread to wake.
-                _thread.start_new_thread(follower, (frame, board))
+                workers.start(functools.partial(follower, frame, board))
         yield
     finally:
         board[JOB] = DISMISSED
