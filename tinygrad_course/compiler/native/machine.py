@@ -29,7 +29,7 @@ MOST_TASKS = 8
 MOST_ROWS = 1 << 17
 MOST_KEPT = 32  # compiled programs
 
-_FAULT, _INPUTS = SLOTS.index("fault"), len(SLOTS)
+_SCRATCH, _FAULT, _INPUTS = SLOTS.index("scratch"), SLOTS.index("fault"), len(SLOTS)
 _kept: OrderedDict[Any, tuple[Module, Library]] = OrderedDict()
 _compiling = threading.Lock()
 
@@ -77,20 +77,22 @@ class NativeMachine:
         self._outputs = [_array((self.most_steps, *x.shape), x.dtype) for x in program.outputs]
         self._order = _array(((self.most_steps + 1) * size + LOOK_AHEAD,), np.int64)
         self._rows_in_turn = 0  # how much of the order is 0, 1, 2, ...
-        self._scratches: list[Array] = []
-        self._frame = self._new_frame(0)
+        self._scratches = [blocks.new_block(module.scratch_bytes + OVERHANG)]
+        places = memory.block, self._scratches[0], self._constants, self._order
+        addresses = [array.ctypes.data for array in places]
+        addresses += [0] * (_INPUTS - len(places) + len(self._row_bytes))
+        self._frame = np.array(addresses + [x.ctypes.data for x in self._outputs], np.int64)
         self._frame_address = self._frame.ctypes.data
         self._race = Race()
 
-    def _new_frame(self, thread: int) -> Array:
-        # Threads that take whole steps need a scratch each. Those that share a step share it.
-        number = 0 if self._changes_state else thread
-        if number == len(self._scratches):
-            self._scratches.append(blocks.new_block(self._module.scratch_bytes + OVERHANG))
-        places = self.memory.block, self._scratches[number], self._constants, self._order
-        addresses = [array.ctypes.data for array in places]
-        addresses += [0] * (_INPUTS - len(places) + len(self._row_bytes))
-        return np.array(addresses + [array.ctypes.data for array in self._outputs], np.int64)
+    def _frame_for(self, thread: int) -> Array:
+        # Threads that share a step share its scratch. Those that take whole steps need one each.
+        frame = self._frame.copy()
+        if not self._changes_state:
+            if thread == len(self._scratches):
+                self._scratches.append(blocks.new_block(len(self._scratches[0])))
+            frame[_SCRATCH] = self._scratches[thread].ctypes.data
+        return frame
 
     def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:
         stop = start + steps * self.size
@@ -145,10 +147,7 @@ class NativeMachine:
 
     def _advance_as_team(self, steps: int, threads: int) -> None:
         # New frames each time, since a follower from the last call may only now be waking.
-        frames = [self._frame]
-        for thread in range(1, threads):
-            frames.append(self._new_frame(thread))
-            frames[-1][_INPUTS:] = self._frame[_INPUTS:]
+        frames = [self._frame, *map(self._frame_for, range(1, threads))]
         # Smaller tasks even out cores of unequal speed, but each one costs a hand-over.
         each = self._module.shared_cycles // WORTH_A_TASK if self._changes_state else MOST_TASKS
         tasks = threads * max(1, min(each, MOST_TASKS))
