@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_course.compiler.native.frame import KernelCode, flat
 from tinygrad_course.compiler.native.ir import INT64, Index, Value
-from tinygrad_course.compiler.native.layout import Op, View, dense_strides, round_up, squeezed
+from tinygrad_course.compiler.native.layout import Op, View, dense_strides, parts, squeezed
 from tinygrad_course.compiler.program import Shape
 
 WORTH_SHUFFLING = 1024  # a smaller transpose is done one entry at a time, which compiles faster
@@ -131,7 +131,7 @@ def _transpose(code: KernelCode, target: View, source: View) -> None:
         for i in reversed(range(min(lanes, shape[read_along]))):  # so the true last line wins
             code.store(code.address(target, line(read_along, i)), vectors[i])
 
-    counts = [round_up(n, lanes) // lanes if i in blocked else n for i, n in enumerate(shape)]
+    counts = [parts(n, lanes) if i in blocked else n for i, n in enumerate(shape)]
     code.nest(counts, one_block, outermost=True)
 
 

@@ -59,7 +59,7 @@ def write_dots(code: KernelCode, op: Op, registers: int) -> None:
         for (i, j), total in zip(tiling.cells, _sum_of_each(totals), strict=True):
             code.store(code.address(target, [top + i, left + j]), total)
 
-    code.outermost(tiling.down * across, write_tile)
+    code.outermost(tiling.tiles, write_tile)
 
 
 def _sum_of_each(vectors: Sequence[Value]) -> list[Value]:

@@ -48,26 +48,28 @@ def _power(a: Value, b: Value) -> Value:
     return a.code.loop(0, turns, lambda _, *x: square_and_multiply(*x), [a.like(1), a, b])[0]
 
 
-def _floor_divide(a: Value, b: Value) -> Value:
-    def rounds_down(rest: Value, b: Value) -> Value:
-        return (rest.differs(0) & ((rest < 0) ^ (b < 0))).cast(a.dtype)
+def _rounds_down(rest: Value, b: Value) -> Value:
+    """Whether Python's division differs from the processor's, which rounds towards zero."""
+    return rest.differs(0) & ((rest < 0) ^ (b < 0))
 
+
+def _floor_divide(a: Value, b: Value) -> Value:
     if a.dtype.kind == "f":
         rest = a % b
-        quotient = ((a - rest) / b - rounds_down(rest, b) + 0.5).intrinsic("floor")
+        quotient = ((a - rest) / b - _rounds_down(rest, b).cast(a.dtype) + 0.5).intrinsic("floor")
         return b.equals(0).select(a / b, quotient)
     # The processor traps on a division by 0, and of the smallest integer by −1.
     flips = b.equals(-1) & (b < 0)
     safe = (b.equals(0) | flips).select(1, b)
-    quotient = a // safe - rounds_down(a % safe, safe)
+    quotient = a // safe - _rounds_down(a % safe, safe).cast(a.dtype)
     return b.equals(0).select(0, flips.select(-a, quotient))
 
 
 def _mod(a: Value, b: Value) -> Value:
     if a.dtype.kind != "f":
         return b.equals(0).select(0, a - _floor_divide(a, b) * b)
-    rest = a % b  # it has the sign of a, where Python's has that of b
-    return (rest.differs(0) & ((rest < 0) ^ (b < 0))).select(rest + b, rest)
+    rest = a % b
+    return _rounds_down(rest, b).select(rest + b, rest)
 
 
 def _noise(key: Value, position: Value) -> Value:

@@ -11,7 +11,7 @@ from tinygrad_course.compiler.native.elementwise import ELEMENTWISE, REDUCTIONS,
 from tinygrad_course.compiler.native.frame import KernelCode
 from tinygrad_course.compiler.native.fuse import Kernel
 from tinygrad_course.compiler.native.ir import Index, Value
-from tinygrad_course.compiler.native.layout import Op, View, round_up
+from tinygrad_course.compiler.native.layout import Op, View, parts
 
 LONG_CHAINS = {"exp", "log", "log1p", "tanh", "noise"}
 LONG_SUM = 4096  # with more terms than this, float32 would lose digits that NumPy keeps
@@ -28,7 +28,7 @@ class Body:
         if self.along is not None:
             # A long chain of operations keeps the processor busy only if several run abreast.
             if any(op.name in LONG_CHAINS for op in self.maps) and math.prod(self.space) > 1000:
-                row = round_up(self.space[self.along], code.lanes) // code.lanes
+                row = parts(self.space[self.along], code.lanes)
                 self.abreast = math.gcd(4, row, vectors)
             self.lanes = code.lanes * self.abreast
         # Single numbers are the same in every turn, so they are read before the loop.
@@ -40,7 +40,7 @@ class Body:
     def counts(self) -> list[int]:
         """How many turns the loop over each axis takes."""
         return [
-            round_up(size, self.lanes) // self.lanes if axis == self.along else size
+            parts(size, self.lanes) if axis == self.along else size
             for axis, size in enumerate(self.space)
         ]
 

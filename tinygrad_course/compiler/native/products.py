@@ -34,9 +34,10 @@ LOOK_AHEAD = 16  # examples are asked for this far on in the order, at most
 
 def write_product(code: KernelCode, kernel: Kernel, registers: int) -> None:
     product = _Product(code, kernel, registers)
-    code.outermost(product.count, product.write_tile)
+    code.outermost(product.tiling.tiles, product.write_tile)
     if product.lags:
-        product.finisher.whole_tile(product.tile(code.index(code.span(product.count)[1] - 1)))
+        _, stop = code.span(product.tiling.tiles)
+        product.finisher.whole_tile(product.tile(code.index(stop - 1)))
 
 
 class _Product:
@@ -56,7 +57,6 @@ class _Product:
             registers = min(registers, self.depth + 2)
         self.tiling = tiling = best_tiling(rows, vectors, self.depth, registers, tallest, row_cost)
         self.height, self.width = tiling.height, tiling.width
-        self.count = tiling.down * tiling.across
         self.finisher = Finisher(code, kernel, op, tiling)
         self.zeros = [code.constant(0, op.dtype, code.lanes)] * len(tiling.cells)
 
@@ -82,7 +82,10 @@ class _Product:
             finisher.whole_tile(tile)
 
     def _finishing_the_tile_before(self, number: Value) -> Turn:
-        before, is_first = self.tile(number - 1), number.equals(self.code.span(self.count)[0])
+        before, is_first = (
+            self.tile(number - 1),
+            number.equals(self.code.span(self.tiling.tiles)[0]),
+        )
         waiting = is_first.select(0, number.like(len(self.zeros)))
 
         def turn(k: Value) -> None:
@@ -161,10 +164,10 @@ class _Product:
                 start = code.offset(corner, k * b.strides[0], dtype)
             else:
                 start = code.address(b, [k, column])
-            if corner is None and b.op.nbytes > CACHED:  # nothing else can guess the next example
-                soon = code.address(b, [k + LOOK_AHEAD, column])
-                for entry in range(0, self.width * code.lanes + 1, LINE // dtype.itemsize):
-                    code.prefetch(code.offset(soon, entry, dtype))
+                if b.op.nbytes > CACHED:  # the processor cannot guess which example comes next
+                    soon = code.address(b, [k + LOOK_AHEAD, column])
+                    for entry in range(0, self.width * code.lanes + 1, LINE // dtype.itemsize):
+                        code.prefetch(code.offset(soon, entry, dtype))
             if not b.strides[1]:
                 return [code.load(start, dtype).splat(code.lanes)] * self.width
             addresses = [code.offset(start, j * code.lanes, dtype) for j in range(self.width)]

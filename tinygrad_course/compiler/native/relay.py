@@ -28,7 +28,7 @@ class Relay:
 
     @staticmethod
     def of(full: Machine, short: Machine | None, rows: Rows, batches: int) -> Relay | None:
-        """A relay of the two, if they share their states and neither would want more threads."""
+        """A relay of the two, if they share their states and a pass is too short for a team."""
         if not (isinstance(full, NativeMachine) and isinstance(short, NativeMachine)):
             return None
         fits = full.memory is short.memory and rows.addresses and full.threads(batches) == 1

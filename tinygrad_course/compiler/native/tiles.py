@@ -35,6 +35,10 @@ class Tiling(NamedTuple):
         return parts(self.columns, self.width)
 
     @property
+    def tiles(self) -> int:
+        return self.down * self.across
+
+    @property
     def cells(self) -> list[tuple[int, int]]:
         return list(itertools.product(range(self.height), range(self.width)))
 
@@ -59,7 +63,7 @@ def best_tiling(
         height, width = tiling.height, tiling.width
         # Two multiplications or two loads start in a cycle, and each sum waits four for the last.
         turn = max(height * width, height + width, 8) + height * row_cost + width / 4
-        return tiling.down * tiling.across * (depth * turn + 3 * height * width + 20)
+        return tiling.tiles * (depth * turn + 3 * height * width + 20)
 
     shapes = itertools.product(range(1, min(rows, tallest) + 1), range(1, min(columns, 8) + 1))
     fitting = [Tiling(rows, columns, h, w) for h, w in shapes if h * w + w + 1 <= registers]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_course.compiler import NotFinite, Passes, Rows
-from tinygrad_course.compiler.backend import Order
+from tinygrad_course.compiler.backend import Array, Order
 from tinygrad_course.keras.checks import Examples, divergence_error
 from tinygrad_course.keras.checks.memory import check_batch_fits
 from tinygrad_course.keras.component import warn
@@ -71,8 +71,7 @@ class Scoring:
                 for size, outputs in step.stepper.run(
                     self.rows, order, start, stop, self.batch_size
                 ):
-                    chunk = [float(np.add.reduce(each, None, np.float64)) for each in outputs]
-                    chunk[0] *= size  # a mean loss counts once for each of its examples
+                    chunk = list(map(float, _sums(size, outputs, axis=None)))
                     sums = [a + b for a, b in zip(sums, chunk, strict=True)] if sums else chunk
                     bar.advance(size * len(outputs[0]))
             logs = step.logs(sums, stop)
@@ -112,10 +111,7 @@ class Scoring:
             chunks = passes.run(stacked)
             if chunks is None:
                 return None
-            sums = np.zeros((len(chunks[0][1]), len(orders)))
-            for size, outputs in chunks:
-                chunk = [np.add.reduce(each, 1, np.float64) for each in outputs]
-                sums += [chunk[0] * size, *chunk[1:]]
+            sums = np.sum([_sums(size, outputs, axis=1) for size, outputs in chunks], axis=0)
         return list(sums.T.tolist())
 
     def test(self, hooks: Hooks, bar: Bar = NO_BAR) -> Logs:
@@ -130,3 +126,9 @@ class Scoring:
             )
         hooks.call("on_test_end", logs)
         return logs
+
+
+def _sums(size: int, outputs: list[Array], axis: int | None) -> list[Any]:
+    """The sum of each output, over some batches of one size."""
+    loss, *totals = (np.add.reduce(each, axis, np.float64) for each in outputs)
+    return [loss * size, *totals]  # a mean loss counts once for each of its examples
