@@ -149,7 +149,7 @@ def gradients(
         if node.birth >= since and not wanted.isdisjoint(node.inputs):
             wanted.add(node)
     if since:
-        refuse_if_dotted(wanted, since, output.birth)
+        refuse_if_dotted(sources, since, output.birth)
     with recording(record):
         deltas = propagate(nodes, wanted, _first_delta(output, seed, record), since)
     found = [deltas.get(source) for source in sources]

@@ -13,7 +13,9 @@ import numpy as np
 from tinygrad_course import autodiff as ops
 from tinygrad_course import keras
 from tinygrad_course.autodiff import Primitive, Tensor, Variable
+from tinygrad_course.autodiff.array_dot import refuse_if_dotted
 from tinygrad_course.autodiff.mode import mode
+from tinygrad_course.autodiff.tensor import births
 from tinygrad_course.course.stages import Array, Stage, cut_out, find_stages
 from tinygrad_course.course.thetas import theta_of
 from tinygrad_course.keras.checks import read_examples, read_inputs
@@ -168,6 +170,7 @@ class Backward(Forward):
         self.loss: keras.losses.Loss = chosen
         with _left_as_it_was(model):
             examples = read_examples(model, x, y, sample_weight, loss=self.loss)
+        start = next(births)
         super().__init__(model, examples.inputs, training)
         if self.stages[-1].is_input:
             raise ValueError("The model gives its input back unchanged, so it has no deltas.")
@@ -180,6 +183,7 @@ class Backward(Forward):
         with _witnessed([*self.inputs, *self.weights, self.y]):
             self.data_cost = self._data_cost(overridable=loss is None)
             self.cost = sum(self.on_weights, self.data_cost)
+        refuse_if_dotted(self.trained, start, next(births))
         self.averaged = self._is_averaged()
         self.divisor = self.m if self.averaged else 1
         self.head = cut_out(self.data_cost, {t for s in self.stages for t in (s.z, s.a)})

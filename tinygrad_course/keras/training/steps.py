@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from tinygrad_course.autodiff import Tensor, gradients, history, no_grad, recording
+from tinygrad_course.autodiff import Tensor, gradients, no_grad, recording
 from tinygrad_course.autodiff.array_dot import refuse_if_dotted
 from tinygrad_course.autodiff.tensor import births
 from tinygrad_course.compiler import Fingerprint, Stepper
@@ -97,7 +97,7 @@ class TrainStep(TestStep):
 
     def learn_from(self, loss: Tensor, start: int) -> None:
         weights, optimizer = self.model.trainable_variables, self.model.optimizer
-        refuse_if_dotted({*weights, *history(loss)}, start, loss.birth)
+        refuse_if_dotted(weights, start, loss.birth)
         with replay.switched_off():
             optimizer.apply_gradients(zip(gradients(loss, weights), weights, strict=True))
 
