@@ -1,6 +1,8 @@
 """Epochs that nobody watches run many to a call, and nothing shows it but the time."""
 
 import contextlib
+import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -10,7 +12,6 @@ from tests.training.helpers import OPTIONS, assert_same_weights, data, on_every_
 from tinygrad_course.compiler import Passes
 from tinygrad_course.keras.callbacks import Callback
 from tinygrad_course.keras.optimizers import SGD
-from tinygrad_course.keras.training.progress import Bar
 
 
 def watched_and_not(backend, layers, rate, **options):
@@ -64,27 +65,48 @@ def test_short_epochs_do_share_calls(monkeypatch):
     pytest.importorskip("llvmlite")
     passes, run = [], Passes.run
 
-    def counted(self, orders):
-        passes.append(len(orders))
-        return run(self, orders)
+    def counted(self, order):
+        passes.append(len(order) // 50)
+        return run(self, order)
 
     monkeypatch.setattr(Passes, "run", counted)
     watched_and_not("native", list, 0.01, batch_size=7)
     assert passes == [64, 64, 21]  # the first epoch compiles
 
 
-@on_every_backend
-def test_ctrl_c_leaves_every_finished_epoch_in_the_history(backend, monkeypatch):
-    def interrupt(bar, rows):
-        bar.done += rows
-        if bar.done > 10 * 50:
+@contextlib.contextmanager
+def ctrl_c_at(moment):
+    """Interrupt the loop over epochs as it makes its n-th call, or comes back from one."""
+    moments = itertools.count()
+
+    def profile(frame, event, argument):
+        in_the_loop = frame.f_code.co_filename.endswith(("scoring.py", "passes.py", "stepper.py"))
+        if in_the_loop and event in ("call", "c_return") and next(moments) == moment:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Bar, "advance", interrupt)
+    sys.setprofile(profile)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(("backend", "steps"), [("numpy", 1), ("native", 1), ("native", 2)])
+def test_ctrl_c_leaves_every_finished_epoch_in_the_history(backend, steps):
+    if backend == "native":
+        pytest.importorskip("llvmlite")
     model = tg.Sequential([tg.Dense(1)])
     model.compile("sgd", "mse", **OPTIONS[backend])
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(*data(), 50, epochs=500, initial_epoch=3, verbose=0)
-    recorded = len(model.history.history["loss"])
-    assert int(model.optimizer.iterations) - recorded in (0, 1)  # one may be cut off at its end
-    assert model.history.epoch == list(range(3, 3 + recorded))
+    (X, y), size = data(), 50 if steps == 1 else 30
+    model.fit(X, y, size, verbose=0)
+    seen = set()
+    for moment in range(150):
+        before, old = int(model.optimizer.iterations), model.history
+        with contextlib.suppress(KeyboardInterrupt), ctrl_c_at(moment):
+            model.fit(X, y, size, epochs=9, initial_epoch=3, verbose=0)
+        epochs = [] if model.history is old else model.history.epoch
+        assert int(model.optimizer.iterations) - before == steps * len(epochs), moment
+        assert epochs == list(range(3, 3 + len(epochs)))
+        seen.add(len(epochs))
+    assert seen == {0, 6}

@@ -32,16 +32,16 @@ class Passes:
 
         return Relay.of(full, short[0], self.rows, self.batches)
 
-    def run(self, orders: Array) -> list[Chunk] | None:
-        """For each size of batch, the outputs, with a row for each of up to `most` orders.
+    def run(self, order: Array) -> list[Chunk] | None:
+        """For each size of batch, the outputs, with a row for each of up to `most` passes.
 
         None means that a step went wrong, and that nothing was changed: `Stepper.run` will find it.
         """
         assert self.machine is not None
-        steps = len(orders) * self.steps
-        outputs = self.stepper.attempt(self.machine, self.rows, orders.ravel(), 0, steps)
+        passes = len(order) // self.rows.count
+        outputs = self.stepper.attempt(self.machine, self.rows, order, 0, passes * self.steps)
         if outputs is None:
             return None
-        outputs = [output.reshape(len(orders), -1) for output in outputs]
+        outputs = [output.reshape(passes, -1) for output in outputs]
         each = len(outputs) // len(self.sizes)
         return [(size, outputs[i * each : (i + 1) * each]) for i, size in enumerate(self.sizes)]

@@ -156,24 +156,31 @@ class Stepper:
     ) -> list[Array] | None:
         """The outputs of some steps; or None, with nothing changed, if one of them went wrong."""
         memory = self._use(machine.memory)
-        outputs: list[Array] | None
         if isinstance(machine, Eager):
             with self._all_or_nothing() as snapshot:
-                outputs = machine.run(rows, order, start, steps)
-                self._check(outputs, snapshot)
-        else:
-            snapshot = memory.save()
-            try:
-                outputs = machine.run(rows, order, start, steps)
-            except BaseException:
-                memory.restore(snapshot)
-                raise
-            if outputs is None:
-                memory.restore(snapshot)
-                return None
+                results = machine.run(rows, order, start, steps)
+                self._check(results, snapshot)
+            self._remember(machine, snapshot, rows, order, start, steps)
+            return results
+        snapshot = memory.save()
+        try:
+            if (outputs := machine.run(rows, order, start, steps)) is not None:
+                self._remember(machine, snapshot, rows, order, start, steps)
+                return outputs
+        except BaseException:
+            memory.restore(snapshot)
+            raise
+        memory.restore(snapshot)
+        return None
+
+    def _remember(self, *steps: Any) -> None:
         if self.trains:
-            self._last = _Done(machine, snapshot, rows, order, start, steps)
-        return outputs
+            self._last = _Done(*steps)
+
+    def take_back(self, order: Array) -> None:
+        """Undo the latest call of a machine, if it was given this very order."""
+        if self._last is not None and self._last.order is order:
+            self._last.machine.memory.restore(self._last.snapshot)
 
     def _use(self, memory: Memory) -> Memory:
         if memory is not self._memory:

@@ -93,7 +93,8 @@ def _completing(history: History, training: Scoring, epochs: range) -> Iterator[
     try:
         yield
     finally:
-        for epoch, logs in zip(epochs[len(history.epoch) :], training.unreported(), strict=False):
+        first = epochs.start + len(history.epoch)
+        for epoch, logs in enumerate(training.made_ahead(first), first):
             history.on_epoch_end(epoch, logs)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,7 +42,7 @@ class Scoring:
         self.step = self._fresh_step()
         self.examples, self.epoch = examples, 0
         self._has_warned = False
-        self._unreported: deque[list[float]] = deque()
+        self._ahead: dict[int, list[float]] = {}  # the sums of the epochs that shared a call
 
     def __enter__(self) -> Scoring:
         return self
@@ -90,29 +89,32 @@ class Scoring:
             coming = list(itertools.islice(orders, max(1, min(passes.most, MOST_PASSES))))
             if not coming:
                 return
-            together = self._run_together(passes, coming) if len(coming) > 1 else None
-            if together is None:
+            if len(coming) > 1 and self._run_together(passes, coming):
+                bar.advance(len(coming) * self.rows.count)
+                yield from self.made_ahead(self.epoch)
+            else:
                 yield from (self.run(order, NO_HOOKS, bar) for order in coming)
-                continue
-            self._unreported.extend(together)
-            bar.advance(len(coming) * self.rows.count)
-            yield from self.unreported()
 
-    def unreported(self) -> Iterator[Logs]:
-        """The logs of the passes that have been made, and not given yet."""
-        while self._unreported:
-            yield self.step.logs(self._unreported.popleft(), self.rows.count)
+    def made_ahead(self, epoch: int) -> Iterator[Logs]:
+        """The logs of the passes that have been made already, from this epoch on."""
+        while epoch in self._ahead:
+            yield self.step.logs(self._ahead[epoch], self.rows.count)
+            epoch += 1
 
-    def _run_together(self, passes: Passes, orders: list[Order]) -> list[list[float]] | None:
-        """The sums of each pass, or None if a step went wrong."""
+    def _run_together(self, passes: Passes, orders: list[Order]) -> bool:
+        """Make these passes and keep their sums; or else, even on Ctrl-C, make none of them."""
         count = self.rows.count
-        stacked = np.array([np.arange(count) if order is None else order for order in orders])
+        joined = np.concatenate([np.arange(count) if order is None else order for order in orders])
         with self.step.lock:
-            chunks = passes.run(stacked)
-            if chunks is None:
-                return None
-            sums = np.sum([_sums(size, outputs, axis=1) for size, outputs in chunks], axis=0)
-        return list(sums.T.tolist())
+            try:
+                if chunks := passes.run(joined):
+                    sums = np.sum([_sums(*chunk, axis=1) for chunk in chunks], axis=0)
+                    self._ahead = dict(enumerate(sums.T.tolist(), self.epoch))
+            except BaseException:
+                self._ahead = {}
+                passes.stepper.take_back(joined)
+                raise
+        return bool(chunks)
 
     def test(self, hooks: Hooks, bar: Bar = NO_BAR) -> Logs:
         hooks.call("on_test_begin", {})
