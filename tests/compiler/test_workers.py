@@ -19,12 +19,17 @@ def wait_until(condition):
 
 
 def test_one_thread_does_jobs_in_a_row_and_then_leaves(monkeypatch):
-    wait_until(lambda: not workers._idle)  # other tests may have left some
-    threads = SimpleQueue()
-    for linger in (30, 30, 0.2):
-        monkeypatch.setattr(workers, "LINGER", linger)
-        workers.start(lambda: threads.put(threading.get_native_id()))
-        wait_until(lambda: workers._idle)
-    (only,) = {threads.get(timeout=30) for _ in range(3)}
-    assert only != threading.get_native_id()
-    wait_until(lambda: not workers._idle)
+    wait_until(lambda: not workers._inboxes)  # other tests may have left some
+    monkeypatch.setattr(workers, "LINGER", 1)
+    threads, may_end = SimpleQueue(), threading.Event()
+
+    def job():
+        threads.put(threading.get_native_id())
+        may_end.wait(30)
+
+    workers.offer(1, job)
+    first = threads.get(timeout=30)
+    workers.offer(1, job)  # the first job has not ended yet
+    may_end.set()
+    assert threads.get(timeout=30) == first != threading.get_native_id()
+    wait_until(lambda: not workers._inboxes)

@@ -60,7 +60,7 @@ def team(frames: Sequence[Any], tasks: int, follow: Callable[[int], None]) -> It
             frame[SLOTS.index("team")] = board.ctypes.data
             frame[SLOTS.index("first task")] = number * tasks // len(frames)
             if number:
-                workers.start(functools.partial(follower, frame, board))
+                workers.offer(number, functools.partial(follower, frame, board))
         yield
     finally:
         board[JOB] = DISMISSED

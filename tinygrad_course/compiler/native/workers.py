@@ -12,25 +12,27 @@ Job = Callable[[], None]
 
 LINGER = 0.05  # seconds
 
-_idle: list[SimpleQueue[Job]] = []  # the inbox of each thread that is waiting
+_inboxes: dict[int, SimpleQueue[Job]] = {}  # of the threads that are still there
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(after_in_child=_inboxes.clear)
 
 
-def start(job: Job) -> None:
-    """Offer a job to another thread. It may wake late or never, and nothing here waits for it."""
-    try:
-        _idle.pop().put(job)
-    except IndexError:
-        inbox: SimpleQueue[Job] = SimpleQueue()
-        inbox.put(job)
-        _thread.start_new_thread(_work, (inbox,))
+def offer(number: int, job: Job) -> None:
+    """Give a job to the thread of this number. It may wake late or never: nothing waits for it.
+
+    The thread may still be leaving its last job. A second one would then find that core taken,
+    and be put on ours.
+    """
+    inbox = _inboxes.get(number)
+    if inbox is None:
+        inbox = SimpleQueue()
+        _thread.start_new_thread(_work, (number, inbox))
+    inbox.put(job)
 
 
-def _work(inbox: SimpleQueue[Job]) -> None:
+def _work(number: int, inbox: SimpleQueue[Job]) -> None:
+    _inboxes[number] = inbox
     with suppress(Empty):
         while True:
             inbox.get(timeout=LINGER)()
-            _idle.append(inbox)
-    with suppress(ValueError):  # it has been picked at the last moment
-        _idle.remove(inbox)
+    _inboxes.pop(number, None)
