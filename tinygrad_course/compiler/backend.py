@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -30,18 +30,35 @@ def signature(arrays: Sequence[Array]) -> tuple[Any, ...]:
 
 
 class Rows:
-    """Arrays with one row per example. A batch is the same rows of each."""
+    """Arrays with one row per example. A batch is the same rows of each.
 
-    def __init__(self, arrays: Sequence[Array]) -> None:
+    Arrays that may hold NaN or infinity come with `search`, which raises an error if they do. It
+    takes a pass over them, so it is left out for as long as each batch proves finite.
+    """
+
+    def __init__(self, arrays: Sequence[Array], search: Callable[[], object] | None = None) -> None:
         # A DataFrame's values lie column by column. If they are few, one copy beats one per epoch.
         self.arrays = [
             np.asarray(a, order="C") if a.nbytes < 8 * CHUNK_BYTES else a for a in arrays
         ]
         self.count = len(arrays[0])
         self.signature = signature(arrays)
+        self._search = search
+
+    def search(self) -> None:
+        """Make the search, unless it has been made."""
+        if self._search is not None:
+            self._search()
+            self._search = None
 
     def take(self, order: Order, start: int, stop: int) -> list[Array]:
         """A copy of the rows at these positions."""
+        taken = self._copy(order, start, stop)
+        if self._search and not all(np.isfinite(array).all() for array in taken):
+            self.search()
+        return taken
+
+    def _copy(self, order: Order, start: int, stop: int) -> list[Array]:
         if order is None:
             return [np.array(array[start:stop], order="C") for array in self.arrays]
         rows = order[start:stop]

@@ -17,6 +17,7 @@ from tinygrad_course.compiler.native.frame import SLOTS
 from tinygrad_course.compiler.native.memory import OVERHANG, NativeMemory, window
 from tinygrad_course.compiler.native.products import LOOK_AHEAD
 from tinygrad_course.compiler.native.race import Race
+from tinygrad_course.compiler.native.screen import screened
 from tinygrad_course.compiler.native.target import Library
 from tinygrad_course.compiler.native.team import available_threads, team
 from tinygrad_course.compiler.program import Program
@@ -59,6 +60,8 @@ class NativeMachine:
 
     def __init__(self, program: Program, memory: NativeMemory, size: int) -> None:
         self.memory, self.size = memory, size
+        with_screen = screened(program)
+        program, self._screens = with_screen or program, with_screen is not None
         self._module, self._library = module, _ = _compiled(program, memory)
         self._changes_state = bool(program.updates)
         self._row_bytes = [x.size // size * x.dtype.itemsize for x in program.inputs]
@@ -100,6 +103,8 @@ class NativeMachine:
             raise ValueError(f"Cannot take {steps} steps from row {start} of {rows.count}.")
         if rows.addresses is None:
             return self._run_on_copies(rows, order, start, steps)
+        if not self._screens:
+            rows.search()
         self.aim(rows, range(start, stop) if order is None else order[start:stop])
         if (threads := self.threads(steps)) == 1:
             self.advance(0, steps)
@@ -110,7 +115,10 @@ class NativeMachine:
             else:
                 self.advance(0, steps)
             self._race.record(as_team, steps, time.perf_counter() - began)
-        return self.outputs(steps)
+        outputs = self.outputs(steps)
+        if outputs and self._screens and not np.isfinite(outputs.pop()).all():
+            rows.search()  # if it finds nothing, the weights are the cause
+        return outputs
 
     def threads(self, steps: int) -> int:
         """How many a call of so many steps can keep busy."""

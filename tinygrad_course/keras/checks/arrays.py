@@ -131,7 +131,7 @@ def _convert(
         return array
     check_memory(f"A copy of {places.what} in the model's dtype", array.size * dtype.itemsize)
     with np.errstate(all="ignore"):  # an overflow is found afterwards, with its row and column
-        converted = array.astype(dtype)
+        converted = array.astype(dtype, order="C")  # row by row, as batches read it
     if dtype.kind != "f" and (changed := converted != array).any():
         index = tuple(np.argwhere(changed)[0])
         raise ValueError(

@@ -30,11 +30,8 @@ def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]
     Arrays that are right already are not copied. With `remember`, the model keeps the names of a
     DataFrame's columns, and later DataFrames are matched to them.
     """
-    if type(x) is np.ndarray and x.ndim > 1 and x.size:
-        # The short path, for an array shaped like the last: predicting one row takes microseconds.
-        edit, example, dtype = _accepted.get(model, (None, None, None))
-        if edit == Component.last_edit and example == x.shape[1:]:
-            return [read_array(x, "X", dtype)]
+    if (dtype := accepted_dtype(model, x)) is not None:
+        return [read_array(x, "X", dtype)]  # the short path: predicting one row takes microseconds
     given = named_inputs(model, x)
     inputs = to_arrays(model, given, training=remember)
     if model.input_shapes is None:
@@ -43,6 +40,15 @@ def read_inputs(model: Any, x: Any, remember: bool = False) -> list[NDArray[Any]
     if remember:
         remember_columns(model, given)
     return inputs
+
+
+def accepted_dtype(model: Any, x: Any) -> np.dtype[Any] | None:
+    """If `x` is an array shaped like the last that the model took, the dtype that it must have."""
+    if type(x) is np.ndarray and x.ndim > 1 and x.size:
+        edit, example, dtype = _accepted.get(model, (None, None, None))
+        if edit == Component.last_edit and example == x.shape[1:]:
+            return dtype
+    return None
 
 
 def check_layers(model: Any, inputs: list[NDArray[Any]]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from tinygrad_course.autodiff import Tensor
 from tinygrad_course.compiler import Rows
 from tinygrad_course.compiler.backend import Array
+from tinygrad_course.keras.checks.inputs import accepted_dtype, read_inputs
 from tinygrad_course.keras.checks.memory import check_batch_fits, check_memory
 from tinygrad_course.keras.layers.nesting import replace
 from tinygrad_course.keras.training.hooks import Hooks
@@ -18,14 +20,19 @@ from tinygrad_course.keras.training.steps import PredictStep
 FEW_BATCHES = 8  # a prediction shorter than this is over before machine code could be made for it
 
 
-def predict(model: Any, inputs: list[Array], batch_size: int, verbose: int, callbacks: Any) -> Any:
+def predict(model: Any, x: Any, batch_size: int, verbose: int, callbacks: Any) -> Any:
     """The model's outputs for all the rows, in the form in which it gives them."""
-    if len(inputs[0]) <= batch_size and not callbacks:
-        step = model._setup.step(PredictStep, model)
-        outputs = step.stepper.shortcut(inputs)
-        if outputs and type(step.form) is Tensor and outputs[0].shape[:1] == inputs[0].shape[:1]:
-            return outputs[0].copy()  # it may be a view of a weight, or of the input
-    run = _Prediction(model, Rows(inputs), batch_size)
+    is_long = type(x) is np.ndarray and x.ndim > 1 and len(x) > batch_size
+    if is_long and not callbacks and accepted_dtype(model, x) is x.dtype:
+        # All that is left to check is that X is finite, and the batches show that as they go.
+        rows = Rows([x], search=lambda: read_inputs(model, x))
+    else:
+        inputs = read_inputs(model, x)
+        is_short = len(inputs[0]) <= batch_size and not callbacks
+        if is_short and (output := _by_shortcut(model, inputs)) is not None:
+            return output
+        rows = Rows(inputs)
+    run = _Prediction(model, rows, batch_size)
     count = run.rows.count
     params = {"epochs": 1, "steps": -(-count // batch_size), "verbose": verbose}
     hooks = Hooks(callbacks or [], model, params)
@@ -43,6 +50,14 @@ def predict(model: Any, inputs: list[Array], batch_size: int, verbose: int, call
     hooks.call("on_predict_end", {})
     remaining = iter(run.results)
     return replace(Tensor, lambda _: next(remaining), run.form)
+
+
+def _by_shortcut(model: Any, inputs: list[Array]) -> Array | None:
+    step = model._setup.step(PredictStep, model)
+    outputs: Sequence[Array] | None = step.stepper.shortcut(inputs)
+    if outputs and type(step.form) is Tensor and outputs[0].shape[:1] == inputs[0].shape[:1]:
+        return outputs[0].copy()  # it may be a view of a weight, or of the input
+    return None
 
 
 class _Prediction:

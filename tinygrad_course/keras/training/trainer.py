@@ -207,7 +207,7 @@ class Trainer:
         """The model's output for each row of `x`, as a NumPy array. Quiet unless it is slow."""
         _reject(unknown, Trainer.predict)
         size, loudness = _batch_size(batch_size), read_verbose(verbose)
-        return prediction.predict(self, checks.read_inputs(self, x), size, loudness, callbacks)
+        return prediction.predict(self, x, size, loudness, callbacks)
 
     def train_on_batch(
         self,
