@@ -260,6 +260,9 @@ class Code:
 
         def turn(i: Value, *values: Value) -> tuple[Value, Sequence[Value]]:
             following = body(i, *values) or ()
-            return (i + 1).differs(stop), (i + 1, *following)
+            # `freeze` does nothing to a number, but hides from LLVM that this one counts up. It
+            # would spend a third of its time on rewriting the addresses, for 1% of speed.
+            after = self.value(f"freeze {i + 1}", INT64)
+            return after.differs(stop), (after, *following)
 
         return self.repeat(turn, (self.index(start), *carried))[1:]
