@@ -59,7 +59,7 @@ def _units_are_alike(layer: Dense) -> bool:
     if not layer.trainable or layer.units < 2:
         return False
     # One row settles it for nearly every layer, without a copy of the whole matrix.
-    if np.ptp(layer.kernel[0].numpy()):
+    if np.ptp(layer.kernel._value[0]):
         return False
     return not any(np.ptp(weight.numpy(), axis=-1).any() for weight in layer.weights)
 
