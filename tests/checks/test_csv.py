@@ -76,28 +76,6 @@ def test_the_error_names_the_column_and_a_fix_that_works(text, first_try, column
 
 
 @pytest.mark.parametrize(
-    "text", [CLEAN.replace(".", ","), "size,age,rooms\n" + "1,5,10,3\n2,25,4,5\n1,75,9,4\n" * 2]
-)
-def test_commas_both_in_numbers_and_between_them(text):
-    with pytest.warns(UserWarning, match="every column has slipped"):
-        trained(text)
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "tidy",
-    [
-        lambda df: df.sample(frac=1, random_state=0),
-        lambda df: pd.concat([df, df]),
-        lambda df: pd.concat([df, df, df], keys=["a", "b", "c"]),
-        lambda df: pd.concat([df, df, df]).set_index("age"),
-    ],
-)
-def test_whole_numbers_with_an_index_that_is_meant(tidy):
-    assert trained(CLEAN.replace(".", ""), tidy).history.epoch
-
-
-@pytest.mark.parametrize(
     ("cell", "cause"),
     [('"1,250"', "thousands"), ("1 250.5", "grouped"), ("$31", "unit"), ("2020-01-31", "date")],
 )

@@ -332,7 +332,6 @@ WARNINGS = {
         compiled(tg.Dense(4, "sigmoid", kernel_initializer="zeros"), tg.Dense(1))
     ),
     "X has a column 'Unnamed: 0'": lambda: fit(network(), table(["Unnamed: 0", "a", "b"])),
-    "its index looks like data": lambda: fit(network(), table().astype(int).rename(lambda _: 1)),
     "which look like its first example": lambda: fit(network(), table(["5.1", "3.5", "4"])),
     "X still has the column 'age', which is y": lambda: fit(network(), table(), table()["age"]),
 }

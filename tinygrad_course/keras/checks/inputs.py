@@ -156,7 +156,7 @@ def remember_columns(model: Any, given: dict[str, Any]) -> None:
     ):
         names = tables.column_names(data)
         if names and not kept:
-            tables.check_features(data, names, what)
+            tables.check_features(names, what)
         after.append(kept or (names and (known or names)))
     if after != before:
         model.column_names = after

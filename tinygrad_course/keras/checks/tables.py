@@ -76,7 +76,7 @@ def misread_file(table: Any) -> str | None:
     return None
 
 
-def check_features(table: Any, names: list[str], what: str) -> None:
+def check_features(names: list[str], what: str) -> None:
     """Before training on a table, look for columns that read_csv made by accident."""
     if "Unnamed: 0" in names:
         warn(
@@ -89,20 +89,6 @@ def check_features(table: Any, names: list[str], what: str) -> None:
             f"The columns of {what} are named {', '.join(names[:3])}, which look like its "
             "first example.\nIf the file has no header, use read_csv(path, header=None)."
         )
-    if _split_at_decimal_commas(table):
-        warn(
-            f"{what} holds whole numbers alone, and its index looks like data. If its file has "
-            "commas both in numbers and between them, every column has slipped.\n"
-            "Save it with decimal points. If the index is meant, use .reset_index(drop=True)."
-        )
-
-
-def _split_at_decimal_commas(table: Any) -> bool:
-    """Then each line has more pieces than the header, and pandas makes an index of the first."""
-    index = table.index
-    if any(index.names) or (index.nlevels == 1 and 2 * index.nunique() >= len(index)):
-        return False  # row numbers come once, or twice where two tables were joined
-    return all(dtype.kind == "i" for dtype in [*table.dtypes, *index.to_frame().dtypes])
 
 
 def _evenly_ordered(names: list[str]) -> bool:
