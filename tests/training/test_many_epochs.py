@@ -74,13 +74,17 @@ def test_short_epochs_do_share_calls(monkeypatch):
     assert passes == [64, 64, 21]  # the first epoch compiles
 
 
+FILES = "scoring.py", "passes.py", "stepper.py"
+
+
 @contextlib.contextmanager
 def ctrl_c_at(moment):
     """Interrupt the loop over epochs as it makes its n-th call, or comes back from one."""
     moments = itertools.count()
 
     def profile(frame, event, argument):
-        in_the_loop = frame.f_code.co_filename.endswith(("scoring.py", "passes.py", "stepper.py"))
+        code = frame.f_code
+        in_the_loop = code.co_name == "on_epoch_end" or code.co_filename.endswith(FILES)
         if in_the_loop and event in ("call", "c_return") and next(moments) == moment:
             raise KeyboardInterrupt
 
@@ -97,16 +101,19 @@ def test_ctrl_c_leaves_every_finished_epoch_in_the_history(backend, steps):
     if backend == "native":
         pytest.importorskip("llvmlite")
     model = tg.Sequential([tg.Dense(1)])
-    model.compile("sgd", "mse", **OPTIONS[backend])
+    model.compile("sgd", "mse", metrics=["mae"], **OPTIONS[backend])
     (X, y), size = data(), 50 if steps == 1 else 30
     model.fit(X, y, size, verbose=0)
     seen = set()
-    for moment in range(150):
+    for moment in range(200):
         before, old = int(model.optimizer.iterations), model.history
         with contextlib.suppress(KeyboardInterrupt), ctrl_c_at(moment):
             model.fit(X, y, size, epochs=9, initial_epoch=3, verbose=0)
         epochs = [] if model.history is old else model.history.epoch
         assert int(model.optimizer.iterations) - before == steps * len(epochs), moment
         assert epochs == list(range(3, 3 + len(epochs)))
+        if epochs:
+            assert model.history.epochs_of == {"loss": epochs, "mae": epochs}
+            assert list(map(len, model.history.history.values())) == [len(epochs)] * 2
         seen.add(len(epochs))
     assert seen == {0, 6}

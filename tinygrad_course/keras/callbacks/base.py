@@ -90,10 +90,19 @@ class History(Callback):
         self.epochs_of: dict[str, list[int]] = {}  # with validation_freq, not every epoch has all
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        self.epoch.append(epoch)
-        for name, value in (logs or {}).items():
-            self.history.setdefault(name, []).append(value)
-            self.epochs_of.setdefault(name, []).append(epoch)
+        finished = len(self.epoch)
+        try:
+            self.epoch.append(epoch)
+            for name, value in (logs or {}).items():
+                self.epochs_of.setdefault(name, []).append(epoch)
+                self.history.setdefault(name, []).append(value)
+        except KeyboardInterrupt:  # half an epoch would put the lists out of step
+            del self.epoch[finished:]
+            for name, epochs in self.epochs_of.items():
+                if epochs[-1:] == [epoch]:
+                    epochs.pop()
+                    del self.history.get(name, [])[len(epochs) :]
+            raise
 
 
 class LambdaCallback(Callback):
