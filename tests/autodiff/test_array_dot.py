@@ -39,6 +39,24 @@ def test_a_gradient_that_does_not_need_it_is_given():
     assert slope.tolist() == [6, 9]
 
 
+def test_the_error_names_the_line():
+    def cost(w):
+        return ONES.dot(tg.log(w)) + (w**2).sum()
+
+    with pytest.raises(TypeError, match=f"line {cost.__code__.co_firstlineno + 1},"):
+        cost(tg.Variable(ONES)).backward()
+
+
+def test_a_loop_may_report_what_it_has_differentiated():
+    w, reports = tg.Variable([1.0, 2.0]), []
+    for _ in range(2):
+        squares = w**2
+        squares.sum().backward()
+        w.assign_sub(w.grad / 4)
+        reports.append(ONES.dot(squares))
+    assert reports == [5, 1.25]
+
+
 def test_looking_at_a_value_is_no_fault():
     w = tg.Variable([1.0, 2.0])
     assert X.dot(w).tolist() == [2, 8, 14]

@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import tinygrad_course.autodiff as ad
 
@@ -21,12 +21,17 @@ if TYPE_CHECKING:
 MOST_NOTED = 100
 
 
+class _Call(NamedTuple):
+    when: int
+    line: int
+    # Of all that the Tensor came from: `X.dot(w.T)` cuts off w too. Numbers keep no arrays alive.
+    births: set[int]
+
+
 class _Seen(threading.local):
     def __init__(self) -> None:
         self.request: tuple[int, int] | None = None
-        # For each of the latest calls: when it was, and the births of all that its Tensor came
-        # from. `X.dot(w.T)` cuts off w too. Births, unlike the nodes, keep no arrays alive.
-        self.calls: deque[tuple[int, set[int]]] = deque(maxlen=MOST_NOTED)
+        self.calls: deque[_Call] = deque(maxlen=MOST_NOTED)
 
 
 _seen = _Seen()
@@ -36,8 +41,10 @@ def note_request(tensor: Tensor, caller: FrameType, has_dtype: bool, now: int) -
     """`.dot` asks for the numbers twice from one place: first to learn the dtype, then with it."""
     if "dot" in caller.f_code.co_names:
         request = id(tensor), caller.f_lasti
-        if has_dtype and request == _seen.request:
-            _seen.calls.append((now, {node.birth for node in ad.history(tensor)}))
+        is_spent = tensor.op is not None and tensor._grad is not None  # it has had its delta
+        if has_dtype and request == _seen.request and not is_spent:
+            births = {node.birth for node in ad.history(tensor)}
+            _seen.calls.append(_Call(now, caller.f_lineno, births))
         _seen.request = None if has_dtype else request
 
 
@@ -47,14 +54,14 @@ def refuse_if_dotted(sources: Iterable[Tensor], since: int, until: int) -> None:
         return
     by_birth = {source.birth: source for source in sources}
     # Each call is judged once, so that a program runs again as soon as it is mended.
-    calls = [call for call in _seen.calls if not call[1].isdisjoint(by_birth)]
+    calls = [call for call in _seen.calls if not call.births.isdisjoint(by_birth)]
     for call in calls:
         _seen.calls.remove(call)
-    for when, births in calls:
+    for when, line, births in calls:
         if since < when < until:
             source = by_birth[min(births.intersection(by_birth))]
             raise TypeError(
-                "X.dot(w), with an array X, gives plain numbers, so no delta can flow back through "
-                f"it to {source.name or 'w'}.\nWrite X @ w for X.dot(w). To take the value out on "
-                "purpose, use w.numpy()."
+                f"An array's .dot(...), in line {line}, gives plain numbers, so no delta can flow "
+                f"back through it to {source.name or 'the weights'}.\nWrite X @ w for X.dot(w). "
+                "If you only look at the result, write X.dot(w.numpy())."
             )
