@@ -160,12 +160,12 @@ class Stepper:
             with self._all_or_nothing() as snapshot:
                 results = machine.run(rows, order, start, steps)
                 self._check(results, snapshot)
-            self._remember(machine, snapshot, rows, order, start, steps)
+            self._remember(_Done(machine, snapshot, rows, order, start, steps))
             return results
         snapshot = memory.save()
         try:
             if (outputs := machine.run(rows, order, start, steps)) is not None:
-                self._remember(machine, snapshot, rows, order, start, steps)
+                self._remember(_Done(machine, snapshot, rows, order, start, steps))
                 return outputs
         except BaseException:
             memory.restore(snapshot)
@@ -173,9 +173,9 @@ class Stepper:
         memory.restore(snapshot)
         return None
 
-    def _remember(self, *steps: Any) -> None:
+    def _remember(self, done: _Done) -> None:
         if self.trains:
-            self._last = _Done(*steps)
+            self._last = done
 
     def take_back(self, order: Array) -> None:
         """Undo the latest call of a machine, if it was given this very order."""

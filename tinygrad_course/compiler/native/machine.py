@@ -61,7 +61,8 @@ class NativeMachine:
     def __init__(self, program: Program, memory: NativeMemory, size: int) -> None:
         self.memory, self.size = memory, size
         with_screen = screened(program)
-        program, self._screens = with_screen or program, with_screen is not None
+        self._screens = with_screen is not None
+        program = with_screen or program
         self._module, self._library = module, _ = _compiled(program, memory)
         self._changes_state = bool(program.updates)
         self._row_bytes = [x.size // size * x.dtype.itemsize for x in program.inputs]
@@ -116,8 +117,10 @@ class NativeMachine:
                 self.advance(0, steps)
             self._race.record(as_team, steps, time.perf_counter() - began)
         outputs = self.outputs(steps)
-        if outputs and self._screens and not np.isfinite(outputs.pop()).all():
-            rows.search()  # if it finds nothing, the weights are the cause
+        if outputs and self._screens:
+            *outputs, screen = outputs
+            if not np.isfinite(screen).all():
+                rows.search()  # if it finds nothing, the weights are the cause
         return outputs
 
     def threads(self, steps: int) -> int:

@@ -20,8 +20,8 @@ if hasattr(os, "register_at_fork"):
 def offer(number: int, job: Job) -> None:
     """Give a job to the thread of this number. It may wake late or never: nothing waits for it.
 
-    The thread may still be leaving its last job. A second one would then find that core taken,
-    and be put on ours.
+    It may still be leaving its last job. Were we to wake another thread instead, that one would
+    find the spare core taken, and be put on ours.
     """
     inbox = _inboxes.get(number)
     if inbox is None:
