@@ -9,6 +9,7 @@ import tinygrad_course as tg
 from tests.compiler.programs import RandomStep, assert_agree
 from tinygrad_course.autodiff import PRIMITIVES
 from tinygrad_course.compiler import Trace
+from tinygrad_course.compiler.hoist import hoist
 
 steps = {
     "seed": st.integers(0, 2**32),
@@ -68,3 +69,16 @@ def test_it_compiles_for_64_bit_arm(seed):
     assembly = generator.emit_assembly(module)
     assert "_run:" in assembly
     assert ".4s" in assembly or ".2d" in assembly  # NEON's vectors
+
+
+def test_labels_and_losses_are_worked_on_outside_the_loop():
+    w = tg.Variable([1.0, 2.0])
+
+    def step(x, y):
+        errors = x * w - tg.log(y)
+        w.assign_sub(0.1 * errors)
+        return [tg.abs(errors).sum()]
+
+    program = Trace(step, [tg.Tensor([1.0, 2.0]), tg.Tensor([3.0, 4.0])]).program
+    before, loop, after = ({x.op for x in part.nodes if x.inputs} for part in hoist(program))
+    assert (before, loop, after) == ({"log"}, {"multiply", "subtract"}, {"abs", "sum"})

@@ -25,6 +25,7 @@ import numpy as np
 from tinygrad_course.autodiff import PRIMITIVES
 from tinygrad_course.autodiff.primitive import QUIET
 from tinygrad_course.compiler.backend import CHUNK_BYTES, Array, Memory, Order, Rows, steps_per_call
+from tinygrad_course.compiler.hoist import hoist
 from tinygrad_course.compiler.program import Node, Program
 from tinygrad_course.compiler.unroll import unroll
 
@@ -155,10 +156,14 @@ class NumpyMachine:
         self.groups = [[variable_of[state] for state in group] for group in groups]
         group_of = dict(zip(self.program.states, self.groups, strict=True))
         self.changed = [group_of[state] for state in self.program.updates]
-        batch_bytes = sum(x.size * x.dtype.itemsize for x in program.inputs)
-        self.most_steps = max(
-            1, min(steps_per_call(program, 300), CHUNK_BYTES // (batch_bytes + 1))
-        )
+        stacked = set(program.inputs)  # the values that are held for all of a call's steps at once
+        self._before = self._after = None
+        if program.updates:
+            before, self.program, after = hoist(self.program)
+            self._before, self._after = function(before), function(after)
+            stacked = {*before.inputs, *before.nodes, *after.nodes}
+        step_bytes = sum(abs(x.size) * x.dtype.itemsize for x in stacked)
+        self.most_steps = max(1, min(steps_per_call(program, 300), CHUNK_BYTES // (step_bytes + 1)))
         # A NaN that the plain products make by mistake would reach a state, and be noticed there.
         self._write(careful=not program.updates)
 
@@ -175,6 +180,8 @@ class NumpyMachine:
     def run(self, rows: Rows, order: Order, start: int, steps: int) -> list[Array] | None:
         taken = rows.take(order, start, start + steps * self.size)
         batches = [array.reshape(steps, self.size, *array.shape[1:]) for array in taken]
+        if self._before:
+            (batches,), _ = self._before([batches])
         states = [
             group[0]._value if len(group) == 1 else np.concatenate([v._value for v in group], None)
             for group in self.groups
@@ -184,6 +191,8 @@ class NumpyMachine:
         except IndexError:
             return None
         outputs = [np.array(output) for output in zip(*per_step, strict=True)]
+        if self._after:
+            (outputs,), _ = self._after([outputs])
         if new_states and not all(np.isfinite(x).all() for x in (*outputs[:1], *new_states)):
             if self.careful:
                 return None
