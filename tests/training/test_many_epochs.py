@@ -12,6 +12,7 @@ from tests.training.helpers import OPTIONS, assert_same_weights, data, on_every_
 from tinygrad_course.compiler import Passes
 from tinygrad_course.keras.callbacks import Callback
 from tinygrad_course.keras.optimizers import SGD
+from tinygrad_course.keras.training.progress import Bar
 
 
 def watched_and_not(backend, layers, rate, **options):
@@ -72,6 +73,23 @@ def test_short_epochs_do_share_calls(monkeypatch):
     monkeypatch.setattr(Passes, "run", counted)
     watched_and_not("native", list, 0.01, batch_size=7)
     assert passes == [64, 64, 21]  # the first epoch compiles
+
+
+@on_every_backend
+def test_ctrl_c_in_the_progress_bar_loses_no_epoch(backend, monkeypatch):
+    def interrupt(bar, rows):
+        bar.done += rows
+        if bar.done > 10 * 50:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Bar, "advance", interrupt)
+    model = tg.Sequential([tg.Dense(1)])
+    model.compile("sgd", "mse", **OPTIONS[backend])
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*data(), 50, epochs=500, initial_epoch=3, verbose=0)
+    recorded = len(model.history.history["loss"])
+    assert int(model.optimizer.iterations) - recorded in (0, 1)  # one may be cut off at its end
+    assert model.history.epoch == list(range(3, 3 + recorded))
 
 
 FILES = "scoring.py", "passes.py", "stepper.py"
