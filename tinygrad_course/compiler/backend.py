@@ -140,5 +140,5 @@ def steps_per_call(program: Program, fixed_cost: float) -> int:
     """About 20 ms of steps, given a back end's cost in nanoseconds for starting an operation."""
     nanoseconds = program.multiplications / 50
     nanoseconds += sum(fixed_cost + node.size / 20 for node in program.nodes)
-    output_bytes = sum(node.size * node.dtype.itemsize for node in program.outputs)
+    output_bytes = sum(node.nbytes for node in program.outputs)
     return max(1, min(int(2e7 / (nanoseconds + 1)), CHUNK_BYTES // (output_bytes + 1)))

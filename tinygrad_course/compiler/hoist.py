@@ -43,19 +43,19 @@ def hoist(program: Program) -> Hoisted:
         if _can_stack(node) and all(x in early or not x.varies for x in node.inputs):
             early.add(node)
     fixed = [node for node in program.nodes if not _can_stack(node)]
-    late = set(program.nodes) - early - set(needed_for([*fixed, *program.updates.values()]))
+    staying = set(needed_for([*fixed, *program.updates.values()])) - early
+    late = set(program.nodes) - early - staying
 
     # What the late nodes read, the loop must keep; what the loop reads, it must be given.
     kept = [x for x in [*_read_by(program, late), *program.outputs] if x not in late]
     kept = list(dict.fromkeys(kept))
-    read = [*_read_by(program, set(program.nodes) - early - late), *kept, *program.updates.values()]
+    read = [*_read_by(program, staying), *kept, *program.updates.values()]
     given = list(dict.fromkeys([program.inputs[0], *(x for x in read if x in early)]))
 
     new = {x: Node("input", (), {}, x.shape, x.dtype) for x in given}
     for node in program.nodes:
-        if node.inputs and node not in early and node not in late:
-            inputs = tuple(new.get(x, x) for x in node.inputs)
-            new[node] = Node(node.op, inputs, node.params, node.shape, node.dtype)
+        if node.inputs and node in staying:
+            new[node] = node.applied_to(new.get(x, x) for x in node.inputs)
     updates = {state: new.get(x, x) for state, x in program.updates.items()}
     return Hoisted(
         _stacked(program, early, program.inputs, given),

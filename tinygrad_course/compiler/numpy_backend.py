@@ -162,7 +162,7 @@ class NumpyMachine:
             before, self.program, after = hoist(self.program)
             self._before, self._after = function(before), function(after)
             stacked = {*before.inputs, *before.nodes, *after.nodes}
-        step_bytes = sum(abs(x.size) * x.dtype.itemsize for x in stacked)
+        step_bytes = sum(abs(x.nbytes) for x in stacked)  # `hoist` gives the steps' axis as -1
         self.most_steps = max(1, min(steps_per_call(program, 300), CHUNK_BYTES // (step_bytes + 1)))
         # A NaN that the plain products make by mistake would reach a state, and be noticed there.
         self._write(careful=not program.updates)

@@ -50,6 +50,14 @@ class Node:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def applied_to(self, inputs: Iterable[Node]) -> Node:
+        """The same operation on other inputs, of the same shapes."""
+        return Node(self.op, tuple(inputs), self.params, self.shape, self.dtype)
+
 
 class Program(NamedTuple):
     nodes: list[Node]  # in an order in which they can be computed

@@ -43,8 +43,7 @@ def unroll(program: Program) -> tuple[Program, list[list[Node]]]:
             start += state.size
     for node in program.nodes:
         if node.inputs:
-            inputs = tuple(new[x] for x in node.inputs)
-            new[node] = Node(node.op, inputs, node.params, node.shape, node.dtype)
+            new[node] = node.applied_to(new[x] for x in node.inputs)
         new.setdefault(node, node)
 
     @functools.cache

@@ -65,8 +65,8 @@ class NativeMachine:
         program = with_screen or program
         self._module, self._library = module, _ = _compiled(program, memory)
         self._changes_state = bool(program.updates)
-        self._row_bytes = [x.size // size * x.dtype.itemsize for x in program.inputs]
-        output_bytes = sum(x.size * x.dtype.itemsize for x in program.outputs)
+        self._row_bytes = [x.nbytes // size for x in program.inputs]
+        output_bytes = sum(x.nbytes for x in program.outputs)
         limits = (
             CYCLES_PER_CALL // module.cycles,
             CHUNK_BYTES // (output_bytes + 1),
